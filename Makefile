@@ -1,0 +1,21 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: run test lint
+
+run: .venv/installed
+	.venv/bin/dvc repro
+	@echo && cat artifacts/evaluation/summary.txt
+
+test: .venv/installed
+	.venv/bin/pytest --numprocesses=2 --dist=loadfile
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+.venv/installed: pyproject.toml
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --editable ".[dev]"
+	touch $@

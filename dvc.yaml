@@ -1,0 +1,303 @@
+# Each stage depends on its files and on the library modules that its script imports.
+# After changing imports, `python tests/code_deps.py` rewrites the lists of modules.
+
+stages:
+  configure:
+    cmd: python stages/configure.py
+    params:
+      - params.yaml:
+    deps:
+      - stages/cdro/settings/presets.yaml
+      - stages/configure.py
+      - stages/cdro/arrays.py
+      - stages/cdro/errors.py
+      - stages/cdro/settings/params.py
+      - stages/cdro/settings/resolve.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/settings:
+          cache: false
+  fetch_backbone:
+    cmd: python stages/fetch_backbone.py
+    deps:
+      - artifacts/settings/model.json
+      - stages/fetch_backbone.py
+      - stages/cdro/arrays.py
+      - stages/cdro/errors.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/backbone
+  prepare:
+    cmd: python stages/prepare.py
+    deps:
+      - ${data.root}
+      - artifacts/settings/data.json
+      - artifacts/backbone/geometry.json
+      - stages/prepare.py
+      - stages/cdro/arrays.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/download.py
+      - stages/cdro/data/images.py
+      - stages/cdro/data/index.py
+      - stages/cdro/data/mnist.py
+      - stages/cdro/data/painted_digits.py
+      - stages/cdro/data/painting.py
+      - stages/cdro/data/prepare.py
+      - stages/cdro/data/source.py
+      - stages/cdro/errors.py
+      - stages/cdro/progress.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - data/prepared/images.npy
+      - data/prepared/index.safetensors
+      - data/prepared/truth.safetensors
+      - data/prepared/examples.safetensors
+  generate_concepts:
+    cmd: python stages/generate_concepts.py
+    deps:
+      - ${concepts.folder}
+      - artifacts/settings/concepts.json
+      - stages/generate_concepts.py
+      - stages/cdro/arrays.py
+      - stages/cdro/concepts/archive.py
+      - stages/cdro/concepts/collect.py
+      - stages/cdro/concepts/drawn.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/images.py
+      - stages/cdro/data/painting.py
+      - stages/cdro/errors.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/concepts
+  train_erm:
+    cmd: python stages/train_erm.py
+    deps:
+      - artifacts/settings/erm.json
+      - artifacts/settings/compute.json
+      - artifacts/backbone
+      - data/prepared/images.npy
+      - data/prepared/index.safetensors
+      - stages/train_erm.py
+      - stages/cdro/arrays.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/index.py
+      - stages/cdro/errors.py
+      - stages/cdro/groups/groups.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/body.py
+      - stages/cdro/models/compute.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/head.py
+      - stages/cdro/models/lenet.py
+      - stages/cdro/models/model.py
+      - stages/cdro/progress.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/cdro/training/augment.py
+      - stages/cdro/training/batches.py
+      - stages/cdro/training/fit.py
+      - stages/cdro/training/history.py
+      - stages/cdro/training/loop.py
+      - stages/cdro/training/methods.py
+      - stages/cdro/training/objectives.py
+      - stages/cdro/training/plan.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/erm
+      - artifacts/history/erm.json
+  extract_features:
+    cmd: python stages/extract_features.py
+    deps:
+      - artifacts/settings/compute.json
+      - artifacts/backbone/backbone.json
+      - artifacts/erm/body.safetensors
+      - data/prepared/images.npy
+      - stages/extract_features.py
+      - stages/cdro/arrays.py
+      - stages/cdro/errors.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/body.py
+      - stages/cdro/models/compute.py
+      - stages/cdro/models/embedding.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/lenet.py
+      - stages/cdro/progress.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/features
+  embed_concepts:
+    cmd: python stages/embed_concepts.py
+    deps:
+      - artifacts/settings/compute.json
+      - artifacts/backbone/backbone.json
+      - artifacts/erm/body.safetensors
+      - artifacts/concepts
+      - artifacts/features
+      - data/prepared/examples.safetensors
+      - stages/embed_concepts.py
+      - stages/cdro/arrays.py
+      - stages/cdro/concepts/archive.py
+      - stages/cdro/concepts/embedded.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/images.py
+      - stages/cdro/errors.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/body.py
+      - stages/cdro/models/compute.py
+      - stages/cdro/models/embedding.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/lenet.py
+      - stages/cdro/progress.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/concept_features.safetensors
+  fit_cavs:
+    cmd: python stages/fit_cavs.py
+    deps:
+      - artifacts/settings/labels.json
+      - artifacts/concept_features.safetensors
+      - stages/fit_cavs.py
+      - stages/cdro/arrays.py
+      - stages/cdro/concepts/embedded.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/errors.py
+      - stages/cdro/groups/cavs.py
+      - stages/cdro/models/features.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/cavs.safetensors
+  fit_labels:
+    cmd: python stages/fit_labels.py
+    deps:
+      - artifacts/settings/labels.json
+      - artifacts/cavs.safetensors
+      - artifacts/features
+      - data/prepared/index.safetensors
+      - stages/fit_labels.py
+      - stages/cdro/arrays.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/index.py
+      - stages/cdro/errors.py
+      - stages/cdro/groups/inferred.py
+      - stages/cdro/groups/published.py
+      - stages/cdro/models/features.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/groups
+  train_dro:
+    cmd: python stages/train_dro.py
+    deps:
+      - artifacts/settings/dro.json
+      - artifacts/settings/compute.json
+      - artifacts/backbone
+      - artifacts/groups/inferred.safetensors
+      - data/prepared/images.npy
+      - data/prepared/index.safetensors
+      - stages/train_dro.py
+      - stages/cdro/arrays.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/index.py
+      - stages/cdro/errors.py
+      - stages/cdro/groups/groups.py
+      - stages/cdro/groups/inferred.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/body.py
+      - stages/cdro/models/compute.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/head.py
+      - stages/cdro/models/lenet.py
+      - stages/cdro/models/model.py
+      - stages/cdro/progress.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/cdro/training/augment.py
+      - stages/cdro/training/batches.py
+      - stages/cdro/training/fit.py
+      - stages/cdro/training/history.py
+      - stages/cdro/training/loop.py
+      - stages/cdro/training/methods.py
+      - stages/cdro/training/objectives.py
+      - stages/cdro/training/plan.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/model
+      - artifacts/history/dro.json
+  evaluate:
+    cmd: python stages/evaluate.py
+    deps:
+      - artifacts/settings/compute.json
+      - artifacts/erm
+      - artifacts/model
+      - artifacts/history/erm.json
+      - artifacts/history/dro.json
+      - artifacts/features
+      - artifacts/groups/inferred.safetensors
+      - data/prepared/images.npy
+      - data/prepared/index.safetensors
+      - data/prepared/truth.safetensors
+      - stages/evaluate.py
+      - stages/cdro/arrays.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/index.py
+      - stages/cdro/errors.py
+      - stages/cdro/evaluation/accuracy.py
+      - stages/cdro/evaluation/export.py
+      - stages/cdro/evaluation/labels.py
+      - stages/cdro/evaluation/result.py
+      - stages/cdro/evaluation/summary.py
+      - stages/cdro/groups/groups.py
+      - stages/cdro/groups/inferred.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/body.py
+      - stages/cdro/models/compute.py
+      - stages/cdro/models/embedding.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/head.py
+      - stages/cdro/models/lenet.py
+      - stages/cdro/models/model.py
+      - stages/cdro/progress.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/cdro/tables.py
+      - stages/cdro/training/history.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/evaluation
+      - artifacts/plots
+    metrics:
+      - artifacts/metrics.json:
+          cache: false
+
+plots:
+  - Training loss:
+      template: stages/lines.json
+      x: step
+      y: {artifacts/plots/loss.csv: value}
+      y_label: loss
+  - Validation accuracy:
+      template: stages/lines.json
+      x: step
+      y: {artifacts/plots/accuracy.csv: value}
+      y_label: accuracy
+  - Group weights:
+      template: stages/lines.json
+      x: step
+      y: {artifacts/plots/group_weights.csv: value}
+      y_label: weight

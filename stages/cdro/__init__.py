@@ -1,0 +1,1 @@
+"""Concept DRO: robust image classifiers from a named shortcut, with no group labels."""

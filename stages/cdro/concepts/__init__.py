@@ -1,0 +1,1 @@
+"""Concept images: drawn, generated, or taken from a folder."""

@@ -1,0 +1,72 @@
+"""Checked downloads into a per-user cache, where every project and queued run finds them."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import requests
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from cdro.errors import CdroError
+from cdro.progress import progress
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CDRO_CACHE") or user_cache_path("concept-dro"))
+
+
+def download(url: str, checksum: str) -> Path:
+    """The cached copy of `url`. `checksum` is `algorithm:hex`. A cut download is resumed."""
+    algorithm, expected = checksum.split(":")
+    path = cache_folder() / "downloads" / expected[:16] / url.rsplit("/", 1)[1]
+    partial = path.with_name(f"{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{path}.lock"):
+        if path.exists():
+            return path
+        try:
+            _append_the_rest(url, partial)
+        except requests.RequestException as error:
+            raise CdroError(
+                f"Could not download {url}: {error}\n"
+                "Run again to resume, or fetch the data yourself and set data.root to its folder."
+            ) from error
+        with partial.open("rb") as file:
+            found = hashlib.file_digest(file, algorithm).hexdigest()
+        if found != expected:
+            cause = _what_came(partial)
+            partial.unlink()
+            raise CdroError(
+                f"{url} gave {cause}, so it was not kept.\n"
+                "Run again, or fetch the data yourself and set data.root to its folder."
+            )
+        return partial.replace(path)
+
+
+def _append_the_rest(url: str, partial: Path) -> None:
+    partial.touch()
+    done = partial.stat().st_size
+    headers = {"Range": f"bytes={done}-", "Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=60) as response:
+        if response.status_code == requests.codes.range_not_satisfiable:
+            return  # nothing is left to fetch
+        response.raise_for_status()
+        resumed = response.status_code == requests.codes.partial_content
+        remaining = int(response.headers.get("Content-Length", 0))
+        with (
+            partial.open("ab" if resumed else "wb") as file,
+            progress(f"Downloading {partial.stem}", remaining, "B") as bar,
+        ):
+            for block in response.iter_content(1 << 16):
+                bar.update(file.write(block))
+
+
+def _what_came(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(256).lstrip()
+    if not start:
+        return "an empty file"
+    if start.startswith(b"<"):
+        return "a web page in place of the data (a sign-in or a quota, perhaps)"
+    return "a file with the wrong checksum (cut short or changed)"

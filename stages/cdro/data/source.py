@@ -1,0 +1,22 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from cdro.arrays import Pixels
+
+
+@dataclass(frozen=True)
+class Source:
+    """A data set as its reader found it.
+
+    `table` has one row an image, and text in every cell: `path`, `label`, `split` (train, val or
+    test), and a column for each attribute with true values, missing where they are not known.
+    """
+
+    table: pd.DataFrame
+    images: Pixels | Path  # the pixels themselves, or the folder that `path` is relative to
+    shortcuts: list[str] = field(default_factory=list)  # columns that define the set's own groups
+    notes: list[str] = field(default_factory=list)

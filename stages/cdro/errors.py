@@ -1,0 +1,22 @@
+"""The error that users can act on, and helpers that word it."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class CdroError(ValueError):
+    """Bad input or settings. The message names the cause and the way out, and needs no traceback."""
+
+
+def suggest(name: object, choices: Iterable[str]) -> str:
+    """The nearest valid name, if one is near, and then all of them."""
+    valid = list(choices)
+    nearest = get_close_matches(str(name).lower(), valid, n=1)
+    guess = f"Did you mean {nearest[0]}? " if nearest else ""
+    return f"{guess}Choose from: {', '.join(valid)}."
+
+
+def some(items: Sequence[object], limit: int = 5) -> str:
+    """The first few items, and a count of the rest."""
+    shown = ", ".join(str(item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"

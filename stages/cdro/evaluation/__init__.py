@@ -1,0 +1,1 @@
+"""Grading models and inferred groups on held-out images."""

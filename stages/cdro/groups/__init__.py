@@ -1,0 +1,1 @@
+"""From features of images and concepts to inferred groups."""

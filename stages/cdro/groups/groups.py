@@ -1,0 +1,35 @@
+"""Groups: a class with one value of each attribute."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from cdro.arrays import Flags, Floats, Ints
+from cdro.data.attributes import UNKNOWN, Attribute
+from cdro.data.index import Index
+
+
+@dataclass(frozen=True)
+class Groups:
+    names: list[str]  # every class with every combination of values, empty ones too
+    ids: Ints  # for each image, a position in `names`, or UNKNOWN
+
+    @classmethod
+    def of(cls, index: Index, attributes: Mapping[str, Attribute]) -> Self:
+        factors = [Attribute(index.classes, index.labels), *attributes.values()]
+        codes = np.stack([factor.codes for factor in factors])
+        ids = np.ravel_multi_index(tuple(codes), [len(f.values) for f in factors], mode="clip")
+        names = [" / ".join(parts) for parts in product(*(factor.values for factor in factors))]
+        return cls(names, np.where((codes == UNKNOWN).any(axis=0), UNKNOWN, ids))
+
+    def sizes(self, rows: Ints) -> Ints:
+        ids = self.ids[rows]
+        return np.bincount(ids[ids != UNKNOWN], minlength=len(self.names))
+
+    def shares(self, rows: Ints, flags: Flags) -> Floats:
+        """The share of each group's `rows` that is flagged. NaN for a group with none."""
+        sizes = self.sizes(rows)
+        return self.sizes(rows[flags]) / np.where(sizes > 0, sizes, np.nan)

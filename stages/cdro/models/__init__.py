@@ -1,0 +1,1 @@
+"""Backbones, the classifier built on one, and running it over many images."""

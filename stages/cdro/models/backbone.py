@@ -1,0 +1,30 @@
+"""The description of a backbone: all that is needed to build it again, but for its weights."""
+
+from typing import Any, Literal
+
+from cdro.settings.schema import Geometry, Record
+
+
+class Backbone(Record):
+    name: str
+    library: Literal["lenet", "timm", "transformers"]
+    config: dict[str, Any] = {}  # the library's own description of the architecture
+    geometry: Geometry
+    mean: list[float]
+    std: list[float]
+    width: int  # of the penultimate layer
+    frozen: bool
+
+
+def lenet(*, frozen: bool) -> Backbone:
+    half = [0.5] * 3
+    geometry = Geometry(size=32, resize=32)
+    return Backbone(
+        name="lenet",
+        library="lenet",
+        geometry=geometry,
+        mean=half,
+        std=half,
+        width=84,
+        frozen=frozen,
+    )

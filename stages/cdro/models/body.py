@@ -1,0 +1,40 @@
+"""A backbone with its normalisation: pixels in, activations at several depths out."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from cdro.arrays import Array
+from cdro.models.backbone import Backbone
+from cdro.models.lenet import LeNet
+from cdro.storage import load_arrays
+
+
+class Body(nn.Module):
+    gain: Tensor
+    offset: Tensor
+
+    def __init__(self, backbone: Backbone, weights: Path) -> None:
+        """An empty weights file leaves the layers at their random start."""
+        super().__init__()
+        self.layers = LeNet()
+        if arrays := load_arrays(weights)[0]:
+            self.layers.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
+        mean, std = (torch.tensor(v).view(3, 1, 1) for v in (backbone.mean, backbone.std))
+        self.register_buffer("gain", 1 / (255 * std), persistent=False)
+        self.register_buffer("offset", -mean / std, persistent=False)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        """`pixels` is (images, 3, size, size), from 0 to 255. The last depth is `penultimate`."""
+        depths: dict[str, Tensor] = self.layers(torch.addcmul(self.offset, pixels, self.gain))
+        return depths
+
+    def weights(self) -> dict[str, Array]:
+        return {name: value.cpu().numpy() for name, value in self.layers.state_dict().items()}
+
+
+def as_pixels(images: Tensor) -> Tensor:
+    """Stored images, uint8 with the colours last, as a body takes them. They stay channels-last."""
+    return images.permute(0, 3, 1, 2).float()

@@ -1,0 +1,1 @@
+"""What a run can be told: the schema, the presets, and how the two meet."""

@@ -1,0 +1,107 @@
+"""Settings as each stage receives them: complete, typed and checked."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cdro.storage import load_json, save_json
+
+Count = Annotated[int, Field(gt=0, strict=True)]
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+NonNegative = Annotated[float, Field(ge=0, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+
+class Record(BaseModel):
+    """Checked fields that are stored as one versioned JSON file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def save(self, path: Path) -> None:
+        save_json(path, self.model_dump(mode="json"))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.model_validate(load_json(path))
+
+
+class DataSettings(Record):
+    reader: str
+    root: Path
+    seed: Seed
+    examples: Count  # training images of each value whose truth `in_distribution` may use
+    download: bool = False
+    p_corr: Share = 1
+    painted: dict[str, list[str]] = {}  # the values of each attribute that is painted on digits
+    fingerprint: str = ""  # of files under `root` that DVC does not watch
+
+
+class Drawing(Record):
+    figure: Literal["swatches", "shapes", "letters"]
+    painted: dict[str, list[str]]
+
+
+class ConceptSettings(Record):
+    folder: Path
+    seed: Seed
+    count: Annotated[int, Field(ge=2, strict=True)]  # images of each value
+    in_distribution: bool = False
+    drawing: Drawing | None = None
+    fingerprint: str = ""  # of files under `folder` that DVC does not watch
+
+
+class ModelSettings(Record):
+    backbone: str
+    frozen: bool
+
+
+class Geometry(Record):
+    """How a picture of any size becomes a square of `size` pixels."""
+
+    size: Count
+    resize: Count  # the shorter side, before the centre is cropped
+    squash: bool = False  # resize both sides, and so change the aspect ratio
+    interpolation: str = "bilinear"
+
+
+class ComputeSettings(Record):
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
+    precision: Literal["auto", "float32", "bfloat16"]
+
+
+class LabelSettings(Record):
+    rule: Literal["published", "joint"]
+    seed: Seed
+
+
+class Training(Record):
+    seed: Seed
+    optimizer: Literal["sgd", "adamw"]
+    lr: Positive
+    weight_decay: NonNegative
+    batch_size: Count
+    epochs: Count | None = None
+    steps: Count | None = None  # a budget that does not grow with the data, in place of epochs
+    schedule: Literal["constant", "cosine"]
+    augment: Literal["none", "affine", "mirror"]
+    select: Literal["best", "last"]
+
+
+class RobustTraining(Training):
+    method: Literal["concept_dro"]
+    step_size: NonNegative
+    adjustment: NonNegative
+
+
+class Settings(Record):
+    """Everything about a run. Each field is a section of params.yaml, and a file of its own."""
+
+    data: DataSettings
+    concepts: ConceptSettings
+    model: ModelSettings
+    compute: ComputeSettings
+    erm: Training
+    labels: LabelSettings
+    dro: RobustTraining

@@ -1,0 +1,111 @@
+"""Versioned files. Nothing here uses pickle, and no file appears before it is whole."""
+
+import json
+import math
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import DTypeLike
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from cdro.arrays import Array, Ints
+from cdro.errors import CdroError
+
+FORMAT = 1
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes its name only once it has been written in full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_text(path: Path, text: str) -> None:
+    with writing(path) as file:
+        file.write(text.encode())
+
+
+def save_json(path: Path, content: Mapping[str, Any]) -> None:
+    save_text(path, json.dumps({"format": FORMAT, **content}, indent=2, allow_nan=False) + "\n")
+
+
+def load_json(path: Path) -> dict[str, Any]:
+    return _without_version(json.loads(path.read_bytes()), path)
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Array], **about: Any) -> None:
+    """A safetensors file, with `about` as JSON in its header."""
+    # One metadata key, because safetensors writes several in a different order each time.
+    header = {"cdro": json.dumps({"format": FORMAT, **about})}
+    with writing(path) as file:
+        file.write(save({name: np.asarray(a, order="C") for name, a in arrays.items()}, header))
+
+
+def load_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+    with safe_open(path, "numpy") as file:
+        about = _without_version(json.loads(file.metadata()["cdro"]), path)
+        names = file.keys()
+        return {name: file.get_tensor(name) for name in names}, about
+
+
+def _without_version(content: dict[str, Any], path: Path) -> dict[str, Any]:
+    version = content.pop("format", None)
+    if version != FORMAT:
+        raise CdroError(
+            f"{path} has format {version}, and this release of cdro reads format {FORMAT}.\n"
+            "Upgrade concept-dro, or make the file again with `dvc repro --force`."
+        )
+    return content
+
+
+@contextmanager
+def writing_rows(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> Iterator[BinaryIO]:
+    """A .npy file to append rows to, so that the array never has to fit in memory."""
+    with writing(path) as file:
+        needed = math.prod(shape) * np.dtype(dtype).itemsize
+        free = shutil.disk_usage(path.parent).free
+        if needed > free:
+            raise CdroError(
+                f"{path} needs {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free.\n"
+                "Free some space (`dvc gc --workspace` drops earlier runs), or move the project."
+            )
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        yield file
+
+
+class Rows:
+    """A .npy file that is read some rows at a time.
+
+    Each read maps the file anew: one lasting map would keep every page that it touched resident.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        mapped = np.load(path, mmap_mode="r")
+        self.shape: tuple[int, ...] = mapped.shape
+        self.nbytes: int = mapped.nbytes
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice | Ints) -> Array:
+        return np.array(np.load(self.path, mmap_mode="r")[rows])
+
+
+def chunks(total: int, size: int) -> Iterator[slice]:
+    """Slices of at most `size` that cover `total` rows."""
+    return (slice(start, min(start + size, total)) for start in range(0, total, size))

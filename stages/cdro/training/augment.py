@@ -1,0 +1,22 @@
+"""Augmentation of whole batches on the device. Only geometry changes, never colour."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import affine_grid, grid_sample
+
+
+def augment(pixels: Tensor, kind: str) -> Tensor:
+    """`affine` shifts, scales, shears and turns a little. `mirror` shifts, scales and flips."""
+    if kind == "none":
+        return pixels
+    noise = torch.rand(len(pixels), 2, 3, device=pixels.device) * 2 - 1
+    identity = torch.eye(2, 3, device=pixels.device)
+    if kind == "affine":
+        warp = identity + 0.2 * noise
+    else:
+        warp = identity * (0.9 + 0.1 * noise[:, :1, :1])
+        warp[:, 0, 0] *= noise[:, 0, 1].sign()
+        warp[:, :, 2] = 0.1 * noise[:, :, 2]
+    grid = affine_grid(warp, list(pixels.shape), align_corners=False)
+    moved = grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+    return moved.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,49 @@
+"""Losses. None of them waits for the device."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from cdro.arrays import Floats, Ints
+
+
+class GroupDROLoss(nn.Module):
+    """Group DRO (Sagawa et al., ICLR 2020): a mean of group losses that leans toward the worst.
+
+    In training mode each call multiplies a group's weight by exp(step_size * (its mean loss +
+    adjustment / sqrt(its size))), and normalises. A group that the batch lacks has a loss of 0,
+    and a group of size 0 never has any weight.
+    """
+
+    log_weights: Tensor
+    bonus: Tensor
+
+    def __init__(
+        self,
+        sizes: Sequence[int] | Ints | Floats | Tensor,
+        step_size: float = 0.01,
+        adjustment: float = 0.0,
+    ) -> None:
+        super().__init__()
+        counts = torch.as_tensor(sizes, dtype=torch.float32)
+        self.step_size = step_size
+        self.register_buffer("log_weights", (counts > 0).float().log().log_softmax(0))
+        self.register_buffer("bonus", adjustment * counts.clamp_min(1).rsqrt())
+
+    @property
+    def weights(self) -> Tensor:
+        return self.log_weights.exp()
+
+    def forward(self, losses: Tensor, groups: Tensor) -> Tensor:
+        """`losses` and `groups` have one entry an image."""
+        with torch.no_grad():
+            zeros = torch.zeros_like(self.bonus)
+            ones = torch.ones_like(losses, dtype=zeros.dtype)
+            counts = zeros.index_add(0, groups, ones).clamp_min_(1)
+            if self.training:
+                means = zeros.index_add(0, groups, losses.to(zeros.dtype)) / counts
+                stepped = self.log_weights.add(means + self.bonus, alpha=self.step_size)
+                self.log_weights = stepped.log_softmax(0)
+            shares = (self.weights / counts)[groups]
+        return (shares * losses).sum()

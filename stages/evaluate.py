@@ -1,0 +1,45 @@
+"""Grade both models on the test images, and the inferred groups against any true values."""
+
+import json
+
+import pipeline as at
+from cdro.data.attributes import Truth
+from cdro.data.index import Index
+from cdro.evaluation import export
+from cdro.evaluation.result import evaluate
+from cdro.evaluation.summary import summarise
+from cdro.groups.inferred import Inferred
+from cdro.models.embedding import Embedder
+from cdro.models.features import PENULTIMATE, gather, load_features
+from cdro.models.model import Model
+from cdro.settings.schema import ComputeSettings
+from cdro.storage import Rows, save_text
+from cdro.training.history import History
+
+
+def main() -> None:
+    index, model = Index.load(at.INDEX), Model.load(at.MODEL)
+    test = index.rows("test")
+    erm = Model.load(at.ERM).head.probabilities(load_features(at.FEATURES)[PENULTIMATE][test])
+    embedder = Embedder(model.backbone, model.body, ComputeSettings.load(at.settings("compute")))
+    robust = model.head.probabilities(gather(embedder.rows(Rows(at.IMAGES), test))[PENULTIMATE])
+
+    predictions = {"erm": erm.argmax(axis=1), "robust": robust.argmax(axis=1)}
+    result = evaluate(index, Truth.load(at.TRUTH), Inferred.load(at.INFERRED), predictions)
+    result.save(at.EVALUATION / "result.json")
+    save_text(at.METRICS, json.dumps(result.metrics(), indent=2) + "\n")
+    export.save_group_table(at.EVALUATION / "groups.csv", result)
+    export.save_predictions(at.EVALUATION / "predictions.csv", index, erm, robust)
+
+    histories = {"erm": History.load(at.ERM_HISTORY), "robust": History.load(at.HISTORY)}
+    export.save_curves(at.PLOTS / "loss.csv", histories, "train_loss")
+    export.save_curves(at.PLOTS / "accuracy.csv", histories, "val_average", "val_worst_group")
+    export.save_group_weights(at.PLOTS / "group_weights.csv", histories["robust"])
+
+    summary = summarise(result)
+    save_text(at.EVALUATION / "summary.txt", summary)
+    print(f"\n{summary}")
+
+
+if __name__ == "__main__":
+    at.run(main)

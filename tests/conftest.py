@@ -1,0 +1,15 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+# Tests run two at a time. One thread each keeps them from fighting over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_caches(tmp_path_factory):
+    os.environ["CDRO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))

@@ -1,0 +1,72 @@
+"""A copy of the pipeline in a git repository of its own, driven as a user drives it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parent.parent
+QUICK = {"erm.steps": 40, "dro.steps": 40, "concepts.count": 20}
+ENVIRONMENT = {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "GIT_AUTHOR_NAME": "tests",
+    "GIT_AUTHOR_EMAIL": "tests@example.com",
+    "GIT_COMMITTER_NAME": "tests",
+    "GIT_COMMITTER_EMAIL": "tests@example.com",
+}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+
+    @classmethod
+    def copy_of_checkout(cls, folder, settings):
+        shutil.copytree(ROOT / "stages", folder / "stages", ignore=lambda *_: ["__pycache__"])
+        names = ["dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/config"]
+        for name in [*names, ".dvc/.gitignore", "data/raw/.gitkeep", "data/concepts/.gitkeep"]:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+        project = cls(folder)
+        project.set(settings)
+        project.run("git", "init", "--initial-branch=main")
+        project.commit()
+        return project
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def run(self, *command, fails=False):
+        done = subprocess.run(
+            [str(word) for word in command],
+            cwd=self.folder,
+            env=os.environ | ENVIRONMENT,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert (done.returncode != 0) == fails, done.stdout
+        return done.stdout
+
+    def stages_run_by(self, *command):
+        return set(re.findall(r"Running stage '(\w+)'", self.run(*command)))
+
+    def set(self, settings):
+        yaml = YAML()
+        params = yaml.load(self / "params.yaml")
+        for name, value in settings.items():
+            section, _, key = name.rpartition(".")
+            (params[section] if section else params)[key] = value
+        yaml.dump(params, self / "params.yaml")
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--allow-empty", "--message=Save")
+
+    def json(self, name):
+        return json.loads((self / name).read_text())

@@ -1,0 +1,154 @@
+"""The pipeline under real dvc. The tests share one project, and each starts from its first run."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from ruamel.yaml import YAML
+
+from cdro.data.attributes import Attribute, Truth
+from cdro.data.index import Index
+from code_deps import code_deps
+from project import QUICK, ROOT, Project
+
+STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
+
+
+def snapshot(folder):
+    files = filter(lambda path: path.is_file(), folder.rglob("*"))
+    return {
+        path: (path.read_bytes(), path.stat().st_mtime_ns, path.stat().st_mode) for path in files
+    }
+
+
+def outputs(project):
+    return {path: content for path, (content, *_) in snapshot(project / "artifacts").items()}
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    project = Project.copy_of_checkout(tmp_path_factory.mktemp("project"), QUICK)
+    (project / "data/raw/notes.txt").write_text("mine")
+    project.raw = snapshot(project / "data/raw")
+    project.log = project.run("dvc", "repro")
+    project.first_outputs = outputs(project)
+    project.commit()
+    return project
+
+
+@pytest.fixture
+def project(first_run):
+    yield first_run
+    assert snapshot(first_run / "data/raw") == first_run.raw
+    first_run.run("git", "checkout", "--force", "main")
+    first_run.run("dvc", "repro")
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_stage_depends_on_exactly_the_code_it_imports(stage):
+    assert [dep for dep in STAGES[stage]["deps"] if dep.endswith(".py")] == code_deps(stage)
+
+
+def test_the_run_ends_with_metrics_tables_and_a_summary(project):
+    metrics = project.json("artifacts/metrics.json")
+    groups = pd.read_csv(project / "artifacts/evaluation/groups.csv")
+    predictions = pd.read_csv(project / "artifacts/evaluation/predictions.csv")
+    assert metrics["groups"] == "true"
+    assert (len(groups), len(predictions)) == (25, 5000)
+    assert metrics["worst_group"] == pytest.approx(groups.robust.min(), abs=1e-4)
+    assert metrics["erm"]["worst_group"] == pytest.approx(groups.erm.min(), abs=1e-4)
+    right = predictions.label == predictions.prediction
+    assert metrics["average"] == pytest.approx(right.mean(), abs=1e-4)
+    assert set(metrics["labels"]) >= {"precision", "recall", "minority_precision"}
+    assert (project / "artifacts/evaluation/summary.txt").read_text() in project.log
+
+
+def test_a_second_repro_runs_nothing(project):
+    assert project.stages_run_by("dvc", "repro") == set()
+
+
+def test_a_new_prompt_reruns_only_what_follows_and_going_back_is_free(project):
+    ran = project.stages_run_by("dvc", "exp", "run", "-S", "prompt=distant")
+    assert ran >= {"generate_concepts", "embed_concepts", "fit_cavs", "fit_labels", "evaluate"}
+    assert not ran & {"fetch_backbone", "prepare", "encode_images", "train_erm", "extract_features"}
+    assert outputs(project) != project.first_outputs
+    assert project.stages_run_by("dvc", "exp", "run", "-S", "prompt=near") == {"configure"}
+    assert outputs(project) == project.first_outputs
+
+
+def test_editing_a_module_reruns_the_stages_that_import_it(project):
+    with (project / "stages/cdro/concepts/drawn.py").open("a") as module:
+        module.write("# edited\n")
+    assert project.stages_run_by("dvc", "repro") == {"generate_concepts"}
+
+
+def test_a_queued_run_uses_its_own_snapshot(project):
+    module = project / "stages/cdro/evaluation/result.py"
+    source = module.read_text()
+    module.write_text(source.replace('"groups": self.groups', '"groups": "as queued"'))
+    project.run("dvc", "exp", "run", "--queue", "--name", "queued")
+    module.write_text("raise SystemExit('a later edit')")
+    project.run("dvc", "exp", "run", "--run-all")
+    shown = json.loads(project.run("dvc", "metrics", "diff", "main", "queued", "--json"))
+    assert shown["artifacts/metrics.json"]["groups"]["new"] == "as queued"
+
+
+def test_metrics_and_plots_compare_two_branches(project):
+    before = project.json("artifacts/metrics.json")["average"]
+    project.run("git", "checkout", "-b", "longer")
+    project.set({"dro.steps": 80})
+    project.run("dvc", "repro")
+    project.commit()
+    after = project.json("artifacts/metrics.json")["average"]
+    shown = json.loads(project.run("dvc", "metrics", "diff", "main", "longer", "--json"))
+    average = shown["artifacts/metrics.json"]["average"]
+    assert (average["old"], average["new"]) == (before, after)
+    plots = json.loads(project.run("dvc", "plots", "diff", "main", "longer", "--json"))["data"]
+    for name in ("Training loss", "Validation accuracy", "Group weights"):
+        assert {point["rev"] for point in plots[name][0]["content"]["data"]["values"]} == {
+            "main",
+            "longer",
+        }
+
+
+def test_the_same_settings_give_the_same_bytes(project):
+    assert project.stages_run_by("dvc", "repro", "--force") == set(STAGES)
+    assert outputs(project) == project.first_outputs
+
+
+def test_true_values_never_reach_the_model(project):
+    index = Index.load(project / "data/prepared/index.safetensors")
+    for name in ("truth", "examples"):
+        path = project / f"data/prepared/{name}.safetensors"
+        truth = Truth.load(path)
+        colour = truth.attributes["colour"]
+        codes = np.where(index.splits == 2, colour.codes, np.roll(colour.codes, 1))
+        Truth({"colour": Attribute(colour.values, codes)}, truth.shortcuts).save(path)
+    project.run("dvc", "commit", "--force", "prepare")
+    assert {"embed_concepts", "evaluate"} <= project.stages_run_by("dvc", "repro")
+    for path, content in project.first_outputs.items():
+        if path.parent.name == "model":
+            assert path.read_bytes() == content
+    assert project.json("artifacts/metrics.json")["labels"]["precision"] < 0.5
+    shutil.rmtree(project / "data/prepared")
+    shutil.rmtree(project / ".dvc/cache/runs")
+
+
+def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):
+    output = project.run("dvc", "exp", "run", "-S", "prompt=distnat", fails=True)
+    assert "Did you mean distant?" in output
+    assert "Traceback" not in output
+    assert output.count("Running stage") == 1
+
+
+@pytest.mark.parametrize(
+    "stage",
+    ["configure", "fetch_backbone", "prepare", "generate_concepts", "fit_cavs", "fit_labels"],
+)
+def test_stages_that_need_no_torch_do_not_import_it(first_run, stage):
+    imports = first_run.run(sys.executable, "-X", "importtime", f"stages/{stage}.py")
+    assert " cdro.errors\n" in imports
+    assert " torch\n" not in imports

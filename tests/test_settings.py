@@ -1,0 +1,75 @@
+import pytest
+
+from cdro.errors import CdroError
+from cdro.settings.params import DEFAULTS, SECTIONS, read_yaml
+from cdro.settings.resolve import resolve
+from project import ROOT
+
+
+def test_params_yaml_shows_every_setting_at_its_default():
+    params = read_yaml(ROOT / "params.yaml")
+    assert {name: params[name] for name in DEFAULTS} == DEFAULTS
+    assert {section: tuple(params[section]) for section in SECTIONS} == SECTIONS
+    assert resolve(params) == resolve({})
+
+
+@pytest.mark.parametrize(
+    ("dataset", "batch_size", "erm", "dro"),
+    [("cmnist", 32, (1e-3, 5e-4, 5, "last"), (1e-3, 5e-4, 20, "best"))],
+)
+def test_the_paper_recipe_has_the_published_settings(dataset, batch_size, erm, dro):
+    settings = resolve({"dataset": dataset, "recipe": "paper"})
+    for t, expected in ((settings.erm, erm), (settings.dro, dro)):
+        assert (t.lr, t.weight_decay, t.epochs, t.select) == expected
+        assert (t.optimizer, t.schedule, t.augment) == ("sgd", "constant", "none")
+        assert (t.batch_size, t.steps) == (batch_size, None)
+    assert (settings.dro.step_size, settings.labels.rule) == (0.01, "published")
+
+
+def test_the_tuned_erm_has_the_robust_models_budget_and_augmentation():
+    settings = resolve({})
+    for name in ("steps", "epochs", "batch_size", "augment"):
+        assert getattr(settings.erm, name) == getattr(settings.dro, name)
+
+
+def test_epochs_replace_the_presets_steps():
+    dro = resolve({"dro": {"epochs": 3}}).dro
+    assert (dro.epochs, dro.steps) == (3, None)
+
+
+def test_a_number_as_dvc_writes_it_is_a_number(tmp_path):
+    (tmp_path / "params.yaml").write_text("dro:\n  lr: 1e-05\n")
+    assert resolve(read_yaml(tmp_path / "params.yaml")).dro.lr == 1e-5
+
+
+def test_a_palette_takes_names_and_codes():
+    settings = resolve({"data": {"palette": ["Red", "#00FF00", "#00f"]}})
+    assert settings.data.painted == {"colour": ["#ff0000", "#00ff00", "#0000ff"]}
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"datset": "cmnist"}, "Did you mean dataset?"),
+        ({"dataset": "CMNIST"}, "Did you mean cmnist?"),
+        ({"recipe": ["paper"]}, "recipe: ['paper'] is not known"),
+        ({"method": "concept-dro"}, "Did you mean concept_dro?"),
+        ({"dro": {"epoch": None}}, "Did you mean dro.epochs?"),
+        ({"dro": 3}, "dro should hold"),
+        ({"dro": {"lr": -1}}, "dro.lr: -1 is not allowed"),
+        ({"dro": {"lr": float("nan")}}, "dro.lr: nan is not allowed"),
+        ({"erm": {"epochs": 2.5}}, "erm.epochs: 2.5 is not allowed"),
+        ({"erm": {"epochs": True}}, "erm.epochs: True is not allowed"),
+        ({"erm": {"epochs": 1, "steps": 1}}, "both set"),
+        ({"erm": {"optimizer": "adam"}}, "Did you mean adamw?"),
+        ({"seed": -1}, "seed: -1 is not allowed"),
+        ({"data": {"p_corr": 95}}, "data.p_corr: 95 is not allowed"),
+        ({"data": {"palette": ["red", None]}}, "colours in quotes"),
+        ({"data": {"palette": ["red", "#f00"]}}, "repeats a colour"),
+        ({"compute": {"device": "gpu"}}, "Choose from: auto, cpu, cuda"),
+    ],
+)
+def test_a_wrong_setting_gets_advice(params, message):
+    with pytest.raises(CdroError) as error:
+        resolve(params)
+    assert message in str(error.value)

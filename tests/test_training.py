@@ -1,0 +1,88 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from cdro.errors import CdroError
+from cdro.groups.groups import Groups
+from cdro.models.backbone import lenet
+from cdro.models.body import Body
+from cdro.models.compute import Compute
+from cdro.settings.resolve import resolve
+from cdro.storage import Rows, save_arrays
+from cdro.training import batches
+from cdro.training.loop import Trainer
+from cdro.training.plan import Plan, even_odds
+
+CPU = Compute(torch.device("cpu"), torch.float32)
+IMAGES = np.random.default_rng(0).integers(256, size=(140, 32, 32, 3), dtype=np.uint8)
+LABELS, TRAIN, VAL = np.arange(140) % 2, np.arange(100), np.arange(100, 140)
+GROUPS = Groups(list("abcde"), np.r_[4, LABELS[1:] * 2])  # two are empty, and one has one image
+ERM = Plan(LABELS, TRAIN, VAL)
+DRO = Plan(LABELS, TRAIN, VAL, GROUPS, even_odds(GROUPS, TRAIN), robust=True)
+
+
+@pytest.fixture
+def trainer(tmp_path):
+    def make(plan, inputs=IMAGES, **settings):
+        save_arrays(tmp_path / "weights", {})
+        torch.manual_seed(0)
+        body = Body(lenet(frozen=False), tmp_path / "weights")
+        dro = resolve({"recipe": "paper", "dro": settings}).dro
+        return Trainer(body, nn.Linear(84, 2), inputs, plan, dro, CPU)
+
+    return make
+
+
+def test_an_epoch_agrees_with_a_textbook_loop(trainer):
+    ours = trainer(ERM, epochs=1, lr=0.05)
+    net, head = deepcopy(ours.body.layers), deepcopy(ours.head)
+    drawn = []
+    cut = ours.batches
+    ours.batches = lambda rows, size: drawn.append(rows) or cut(rows, size)
+    ours.run()
+
+    assert sorted(drawn[0]) == list(TRAIN)
+    weights = [*net.parameters(), *head.parameters()]
+    optimizer = torch.optim.SGD(weights, 0.05, momentum=0.9, weight_decay=5e-4)
+    for rows in np.split(drawn[0], [32, 64, 96]):
+        x = (torch.tensor(IMAGES[rows]).permute(0, 3, 1, 2) / 255 - 0.5) / 0.5
+        x = F.max_pool2d(net.conv2(F.max_pool2d(net.conv1(x).relu(), 2)).relu(), 2)
+        logits = head(net.fc2(net.fc1(x.flatten(1)).relu()).relu())
+        optimizer.zero_grad()
+        F.cross_entropy(logits, torch.tensor(LABELS[rows])).backward()
+        optimizer.step()
+    torch.testing.assert_close(list(ours.network.parameters()), weights, atol=1e-4, rtol=1e-3)
+
+
+def test_the_best_checkpoint_by_worst_group_is_the_one_kept(trainer):
+    ours = trainer(DRO, epochs=12, optimizer="adamw", lr=3e-3)
+    history = ours.run()
+    best = max(history.val_worst_group)
+    assert history.val_worst_group[-1] < best
+    assert history.val_worst_group[history.step.index(history.selected_step)] == best
+    with torch.no_grad():
+        pixels = torch.tensor(IMAGES[VAL]).permute(0, 3, 1, 2).float()
+        right = ours.head(ours.body(pixels)["penultimate"]).argmax(1).numpy() == LABELS[VAL]
+    assert min(right[LABELS[VAL] == label].mean() for label in (0, 1)) == best
+
+
+def test_a_loss_that_turns_nan_names_the_step_and_the_cause(trainer):
+    with pytest.raises(CdroError, match=r"(?s)at step \d.*lr: 1e\+12"):
+        trainer(DRO, epochs=2, lr=1e12).run()
+
+
+def test_streaming_from_disk_trains_the_same_model(trainer, tmp_path, monkeypatch):
+    resident = trainer(DRO, steps=8, augment="affine")
+    resident.run()
+    np.save(tmp_path / "images.npy", IMAGES)
+    monkeypatch.setattr(batches, "RESIDENT_BYTES", 0)
+    streamed = trainer(DRO, Rows(tmp_path / "images.npy"), steps=8, augment="affine")
+    assert streamed.batches.resident is None
+    streamed.run()
+    torch.testing.assert_close(
+        streamed.network.state_dict(), resident.network.state_dict(), atol=0, rtol=0
+    )
