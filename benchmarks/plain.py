@@ -33,7 +33,8 @@ def train(model, data, settings, *, robust, workers, device="cpu"):
     """SGD with momentum, on the mean loss or on Group DRO's. Yields after each epoch."""
     sizes = torch.bincount(torch.as_tensor(data.groups))
     sampler = WeightedRandomSampler(1 / sizes[data.groups], len(data)) if robust else None
-    loader = DataLoader(data, settings.batch_size, not robust, sampler, num_workers=workers)
+    forked = {"num_workers": workers, "multiprocessing_context": "fork"} if workers else {}
+    loader = DataLoader(data, settings.batch_size, not robust, sampler, **forked)
     optimizer = torch.optim.SGD(
         model.to(device).parameters(), settings.lr, momentum=0.9, weight_decay=settings.weight_decay
     )

@@ -1,12 +1,16 @@
 """Training throughput with the paper's CMNIST settings: our loop against a plain DataLoader loop.
 
 python benchmarks/throughput.py [FOLDER_WITH_MNIST]
+
+Each loop has a process of its own. They take short turns, so that a busy spell slows all alike.
 """
 
 import sys
 import tempfile
 import time
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
@@ -18,48 +22,55 @@ from cdro.data.prepare import prepare
 from cdro.groups.groups import Groups
 from cdro.models.backbone import lenet
 from cdro.models.body import Body
-from cdro.models.compute import Compute
+from cdro.models.compute import Compute, tune_process
 from cdro.settings.resolve import resolve
 from cdro.storage import save_arrays
 from cdro.tables import aligned
-from cdro.training import methods
 from cdro.training.loop import Trainer
+from cdro.training.plan import Plan, even_odds
 
-REPEATS = 3
+TURNS, IMAGES_A_TURN = 7, 9600
+WORKERS = {"plain": 0, "plain, 2 workers": 2}
 
 
-def seconds(function):
+def rate(loop, folder, settings, plan):
+    """Images a second over one pass through the plan's rows."""
+    backbone, images = lenet(frozen=False), np.load(folder / "images.npy")
+    compute = Compute.choose(settings.compute, backbone)
+    data = plain.Images(images[plan.rows], plan.labels[plan.rows], plan.groups.ids[plan.rows])
     start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
+    if loop == "cdro":
+        tune_process()
+        body = Body(backbone, folder / "weights")
+        Trainer(body, nn.Linear(84, 5), images, plan, settings.dro, compute).run()
+    else:
+        options = {"robust": plan.robust, "workers": WORKERS[loop], "device": compute.device}
+        list(plain.train(plain.lenet(5), data, settings.dro, **options))
+    return len(plan.rows) / (time.perf_counter() - start)
 
 
 def main(folder, root="data/raw"):
     params = {"dataset": "cmnist", "recipe": "paper", "data": {"root": root}, "dro": {"epochs": 1}}
-    settings, backbone = resolve(params), lenet(frozen=False)
-    compute = Compute.choose(settings.compute, backbone)
-    index, truth = prepare(settings.data, backbone.geometry, folder / "images.npy")
-    images, train = np.load(folder / "images.npy"), index.rows("train")
-    groups = Groups.of(index, truth.attributes)
-    data = plain.Images(images[train], index.labels[train], groups.ids[train])
+    settings = resolve(params)
+    index, truth = prepare(settings.data, lenet(frozen=False).geometry, folder / "images.npy")
     save_arrays(folder / "weights", {})
+    groups, rows = Groups.of(index, truth.attributes), index.rows("train")[:IMAGES_A_TURN]
+    erm = Plan(index.labels, rows, index.rows("val")[:32], groups)
+    plans = {"ERM": erm, "Group DRO": replace(erm, odds=even_odds(groups, rows), robust=True)}
 
-    def ours(robust):  # includes a pass over validation, which the plain loop is spared
-        plan = methods.group_dro(index, groups) if robust else methods.erm(index)
-        body = Body(backbone, folder / "weights")
-        Trainer(body, nn.Linear(84, 5), images, plan, settings.dro, compute).run()
-
-    def theirs(robust, workers):
-        options = {"robust": robust, "workers": workers, "device": compute.device}
-        list(plain.train(plain.lenet(5), data, settings.dro, **options))
-
-    rows = [["images a second", "cdro", "plain", "plain, 2 workers", "ratio to the faster"]]
-    for name, robust in (("ERM", False), ("Group DRO", True)):
-        loops = [partial(ours, robust), partial(theirs, robust, 0), partial(theirs, robust, 2)]
-        times = [[seconds(loop) for loop in loops] for _ in range(REPEATS)]
-        rates = [len(train) / median(column) for column in zip(*times, strict=True)]
-        rows.append([name, *(f"{r:,.0f}" for r in rates), f"{rates[0] / max(rates[1:]):.1f}x"])
-    print(f"\n{compute}\n{aligned(rows)}")
+    pools = {loop: ProcessPoolExecutor(1, get_context("spawn")) for loop in ("cdro", *WORKERS)}
+    table = [["images a second", *pools, "ratio to the faster"]]
+    for name, plan in plans.items():
+        turns = [
+            [
+                pool.submit(rate, loop, folder, settings, plan).result()
+                for loop, pool in pools.items()
+            ]
+            for _ in range(TURNS)
+        ]
+        rates = [median(column) for column in zip(*turns, strict=True)]
+        table.append([name, *(f"{r:,.0f}" for r in rates), f"{rates[0] / max(rates[1:]):.1f}x"])
+    print(f"\n{aligned(table)}")
 
 
 if __name__ == "__main__":

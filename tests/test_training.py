@@ -1,4 +1,5 @@
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from cdro.settings.resolve import resolve
 from cdro.storage import Rows, save_arrays
 from cdro.training import batches
 from cdro.training.loop import Trainer
+from cdro.training.optimizer import Optimizer
 from cdro.training.plan import Plan, even_odds
 
 CPU = Compute(torch.device("cpu"), torch.float32)
@@ -86,3 +88,21 @@ def test_streaming_from_disk_trains_the_same_model(trainer, tmp_path, monkeypatc
     torch.testing.assert_close(
         streamed.network.state_dict(), resident.network.state_dict(), atol=0, rtol=0
     )
+
+
+@pytest.mark.parametrize("name", ["sgd", "adamw"])
+def test_the_optimizer_agrees_with_torchs_own(name):
+    settings = resolve({"dro": {"optimizer": name, "weight_decay": 0.1}}).dro
+    ours = nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
+    theirs, images = deepcopy(ours), torch.rand(2, 3, 8, 8)
+    kind = {"sgd": partial(torch.optim.SGD, momentum=0.9), "adamw": torch.optim.AdamW}[name]
+    optimizer, reference = (
+        Optimizer(ours.parameters(), settings),
+        kind(theirs.parameters(), 0.01, weight_decay=0.1),
+    )
+    for _ in range(5):
+        optimizer.descend(ours(images).square().mean(), 0.01)
+        reference.zero_grad()
+        theirs(images).square().mean().backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

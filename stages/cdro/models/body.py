@@ -21,7 +21,9 @@ class Body(nn.Module):
         self.layers = LeNet()
         if arrays := load_arrays(weights)[0]:
             self.layers.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
-        mean, std = (torch.tensor(v).view(3, 1, 1) for v in (backbone.mean, backbone.std))
+        # Whole images, since broadcasting three numbers over channels-last pixels is not vectorised.
+        ones = torch.ones(1, 3, backbone.geometry.size, backbone.geometry.size)
+        mean, std = (ones * torch.tensor(v).view(3, 1, 1) for v in (backbone.mean, backbone.std))
         self.register_buffer("gain", 1 / (255 * std), persistent=False)
         self.register_buffer("offset", -mean / std, persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

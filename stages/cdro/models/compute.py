@@ -1,5 +1,7 @@
 """Where a network runs, and in what precision."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,18 +19,12 @@ class Compute:
 
     @classmethod
     def choose(cls, settings: ComputeSettings, backbone: Backbone) -> Self:
-        best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        device = best if settings.device == "auto" else torch.device(settings.device)
-        absent = device.type != best.type or (device.index or 0) >= torch.accelerator.device_count()
-        if device.type != "cpu" and absent:
-            raise CdroError(f"compute.device: torch finds no {device} here. Set it to auto.")
+        device = choose_device(settings.device)
         if settings.precision == "auto":
             # LeNet's layers are too small to repay the casts.
-            halve = backbone.library != "lenet" and _has_fast_bfloat16(device)
+            halve = backbone.library != "lenet" and has_fast_bfloat16(device)
         else:
             halve = settings.precision == "bfloat16"
-        if device.type == "cuda":
-            torch.backends.cudnn.benchmark = True
         return cls(device, torch.bfloat16 if halve else torch.float32)
 
     def autocast(self) -> torch.autocast:
@@ -38,7 +34,28 @@ class Compute:
         return f"{self.device}, {str(self.dtype).removeprefix('torch.')}"
 
 
-def _has_fast_bfloat16(device: torch.device) -> bool:
+def choose_device(name: str) -> torch.device:
+    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    device = best if name == "auto" else torch.device(name)
+    absent = device.type != best.type or (device.index or 0) >= torch.accelerator.device_count()
+    if device.type != "cpu" and absent:
+        raise CdroError(f"compute.device: torch finds no {device} here. Set it to auto.")
+    return device
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def tune_process() -> None:
+    """Speed-ups that affect the whole process, so only our own programs ask for them."""
+    torch.backends.cudnn.benchmark = True
+    # A confident model's gradients underflow, and a CPU is very slow on denormal numbers.
+    torch.set_flush_denormal(True)
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed activations, or every step faults their pages in from the kernel again.
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**28)

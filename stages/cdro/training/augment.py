@@ -1,5 +1,7 @@
 """Augmentation of whole batches on the device. Only geometry changes, never colour."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
@@ -17,6 +19,15 @@ def augment(pixels: Tensor, kind: str) -> Tensor:
         warp = identity * (0.9 + 0.1 * noise[:, :1, :1])
         warp[:, 0, 0] *= noise[:, 0, 1].sign()
         warp[:, :, 2] = 0.1 * noise[:, :, 2]
-    grid = affine_grid(warp, list(pixels.shape), align_corners=False)
+    size = pixels.shape[-1]
+    grid = (warp.flatten(0, 1) @ _positions(size, pixels.device)).view(-1, 2, size, size)
+    grid = grid.permute(0, 2, 3, 1)
     moved = grid_sample(pixels, grid, padding_mode="border", align_corners=False)
     return moved.contiguous(memory_format=torch.channels_last)
+
+
+@cache
+def _positions(size: int, device: torch.device) -> Tensor:
+    """(x, y, 1) of each pixel. One product with it is several times faster than `affine_grid`."""
+    grid = affine_grid(torch.eye(2, 3)[None], [1, 1, size, size], align_corners=False)
+    return torch.cat([grid.view(-1, 2).T, torch.ones(1, size * size)]).to(device)

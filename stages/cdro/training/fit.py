@@ -7,7 +7,7 @@ from torch import nn
 
 from cdro.models.backbone import Backbone
 from cdro.models.body import Body
-from cdro.models.compute import Compute
+from cdro.models.compute import Compute, tune_process
 from cdro.models.head import Head
 from cdro.models.model import Model
 from cdro.settings.schema import ComputeSettings, Training
@@ -29,6 +29,7 @@ def fit_model(
     compute: ComputeSettings,
 ) -> History:
     """Train a new classifier, from the backbone's `weights`, and write it to `folder`."""
+    tune_process()
     torch.manual_seed(settings.seed)
     body, head = Body(backbone, weights), nn.Linear(backbone.width, len(classes))
     history = Trainer(body, head, inputs, plan, settings, Compute.choose(compute, backbone)).run()

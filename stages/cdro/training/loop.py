@@ -20,6 +20,7 @@ from cdro.training.augment import augment
 from cdro.training.batches import Batches
 from cdro.training.history import History
 from cdro.training.objectives import GroupDROLoss
+from cdro.training.optimizer import Optimizer
 from cdro.training.plan import Plan
 
 CHECKPOINTS = 20  # in a budget given in steps; one given in epochs has a checkpoint after each
@@ -43,7 +44,7 @@ class Trainer:
         self.network = nn.ModuleList([body, head]).to(compute.device)
         self.batches = Batches(inputs, compute.device)
         self.labels = torch.as_tensor(plan.labels, device=compute.device).long()
-        self.optimizer = _optimizer(self.network, settings)
+        self.optimizer = Optimizer(self.network.parameters(), settings)
         self.history = History()
         self.dro: GroupDROLoss | None = None
         if plan.robust and plan.groups and isinstance(settings, RobustTraining):
@@ -79,11 +80,8 @@ class Trainer:
         self.network.train()
         losses = []
         for batch, inputs in self.batches(rows, self.settings.batch_size):
-            self.optimizer.param_groups[0]["lr"] = self._learning_rate()
             loss = self._loss(batch, inputs)
-            self.optimizer.zero_grad()
-            loss.backward()
-            self.optimizer.step()
+            self.optimizer.descend(loss, self._learning_rate())
             losses.append(loss.detach())
             self.step += 1
             self.bar.update()
@@ -145,10 +143,3 @@ class Trainer:
             for batch, inputs in self.batches(rows, max(self.settings.batch_size, 128))
         ]
         return torch.cat(correct).cpu().numpy()
-
-
-def _optimizer(network: nn.Module, settings: Training) -> torch.optim.Optimizer:
-    weights, lr, decay = network.parameters(), settings.lr, settings.weight_decay
-    if settings.optimizer == "sgd":
-        return torch.optim.SGD(weights, lr, momentum=0.9, weight_decay=decay, fused=True)
-    return torch.optim.AdamW(weights, lr, weight_decay=decay, fused=True)

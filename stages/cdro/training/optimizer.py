@@ -1,0 +1,47 @@
+"""SGD with momentum and AdamW, through torch's fused kernels.
+
+`torch.optim`'s classes call the same functions, but creating one imports the compiler, which takes
+over a second, and their hooks cost a tenth of a small model's step.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+from torch.optim.sgd import sgd
+
+from cdro.settings.schema import Training
+
+
+class Optimizer:
+    def __init__(self, weights: Iterable[Tensor], settings: Training) -> None:
+        self.weights, self.settings = list(weights), settings
+        self.state = {"momenta": [torch.zeros_like(w) for w in self.weights]}
+        if settings.optimizer == "adamw":
+            self.state["squares"] = [torch.zeros_like(w) for w in self.weights]
+            self.state["steps"] = [torch.zeros((), device=w.device) for w in self.weights]
+
+    def descend(self, loss: Tensor, lr: float) -> None:
+        for weight in self.weights:
+            weight.grad = None
+        loss.backward()
+        # A weight that the loss never reaches, such as a mask token, has no gradient.
+        slopes = [torch.zeros_like(w) if w.grad is None else w.grad for w in self.weights]
+        self._update(slopes, lr)
+
+    @torch.no_grad()
+    def _update(self, slopes: list[Tensor], lr: float) -> None:
+        weights, state, decay = self.weights, self.state, self.settings.weight_decay
+        if self.settings.optimizer == "sgd":
+            sgd(
+                weights, slopes, list(state["momenta"]),
+                lr=lr, weight_decay=decay, momentum=0.9, dampening=0,
+                fused=True, nesterov=False, maximize=False,
+            )  # fmt: skip
+        else:
+            adamw(
+                weights, slopes, state["momenta"], state["squares"], [], state["steps"],
+                lr=lr, weight_decay=decay, beta1=0.9, beta2=0.999, eps=1e-8,
+                fused=True, amsgrad=False, maximize=False,
+            )  # fmt: skip
