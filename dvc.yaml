@@ -109,6 +109,7 @@ stages:
       - stages/cdro/training/loop.py
       - stages/cdro/training/methods.py
       - stages/cdro/training/objectives.py
+      - stages/cdro/training/optimizer.py
       - stages/cdro/training/plan.py
       - stages/pipeline.py
     outs:
@@ -169,15 +170,28 @@ stages:
     deps:
       - artifacts/settings/labels.json
       - artifacts/concept_features.safetensors
+      - artifacts/features
+      - data/prepared/index.safetensors
       - stages/fit_cavs.py
       - stages/cdro/arrays.py
       - stages/cdro/concepts/embedded.py
       - stages/cdro/data/attributes.py
+      - stages/cdro/data/index.py
       - stages/cdro/errors.py
       - stages/cdro/groups/cavs.py
+      - stages/cdro/groups/finding.py
+      - stages/cdro/groups/infer.py
+      - stages/cdro/groups/inferred.py
+      - stages/cdro/groups/joint.py
+      - stages/cdro/groups/labeller.py
+      - stages/cdro/groups/mixture.py
+      - stages/cdro/groups/published.py
+      - stages/cdro/groups/refit.py
+      - stages/cdro/groups/space.py
       - stages/cdro/models/features.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
+      - stages/cdro/tables.py
       - stages/pipeline.py
     outs:
       - artifacts/cavs.safetensors
@@ -186,28 +200,68 @@ stages:
     deps:
       - artifacts/settings/labels.json
       - artifacts/cavs.safetensors
+      - artifacts/concept_features.safetensors
       - artifacts/features
       - data/prepared/index.safetensors
       - stages/fit_labels.py
       - stages/cdro/arrays.py
+      - stages/cdro/concepts/embedded.py
       - stages/cdro/data/attributes.py
       - stages/cdro/data/index.py
       - stages/cdro/errors.py
+      - stages/cdro/groups/cavs.py
+      - stages/cdro/groups/finding.py
+      - stages/cdro/groups/infer.py
       - stages/cdro/groups/inferred.py
+      - stages/cdro/groups/joint.py
+      - stages/cdro/groups/labeller.py
+      - stages/cdro/groups/mixture.py
       - stages/cdro/groups/published.py
+      - stages/cdro/groups/refit.py
+      - stages/cdro/groups/space.py
       - stages/cdro/models/features.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/cdro/tables.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/groups
+  diagnose:
+    cmd: python stages/diagnose.py
+    deps:
+      - artifacts/erm
+      - artifacts/features
+      - artifacts/concept_features.safetensors
+      - artifacts/groups/inferred.safetensors
+      - data/prepared/index.safetensors
+      - stages/diagnose.py
+      - stages/cdro/arrays.py
+      - stages/cdro/concepts/embedded.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/index.py
+      - stages/cdro/errors.py
+      - stages/cdro/evaluation/reliance.py
+      - stages/cdro/groups/finding.py
+      - stages/cdro/groups/groups.py
+      - stages/cdro/groups/inferred.py
+      - stages/cdro/groups/space.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/head.py
+      - stages/cdro/models/model.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
-      - artifacts/groups
+      - artifacts/diagnoses.json
   train_dro:
     cmd: python stages/train_dro.py
     deps:
       - artifacts/settings/dro.json
       - artifacts/settings/compute.json
       - artifacts/backbone
-      - artifacts/groups/inferred.safetensors
+      - artifacts/erm
+      - artifacts/groups/values.safetensors
       - data/prepared/images.npy
       - data/prepared/index.safetensors
       - stages/train_dro.py
@@ -216,7 +270,6 @@ stages:
       - stages/cdro/data/index.py
       - stages/cdro/errors.py
       - stages/cdro/groups/groups.py
-      - stages/cdro/groups/inferred.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
@@ -234,6 +287,7 @@ stages:
       - stages/cdro/training/loop.py
       - stages/cdro/training/methods.py
       - stages/cdro/training/objectives.py
+      - stages/cdro/training/optimizer.py
       - stages/cdro/training/plan.py
       - stages/pipeline.py
     outs:
@@ -247,6 +301,7 @@ stages:
       - artifacts/model
       - artifacts/history/erm.json
       - artifacts/history/dro.json
+      - artifacts/diagnoses.json
       - artifacts/features
       - artifacts/groups/inferred.safetensors
       - data/prepared/images.npy
@@ -254,16 +309,20 @@ stages:
       - data/prepared/truth.safetensors
       - stages/evaluate.py
       - stages/cdro/arrays.py
+      - stages/cdro/concepts/embedded.py
       - stages/cdro/data/attributes.py
       - stages/cdro/data/index.py
       - stages/cdro/errors.py
       - stages/cdro/evaluation/accuracy.py
       - stages/cdro/evaluation/export.py
       - stages/cdro/evaluation/labels.py
+      - stages/cdro/evaluation/reliance.py
       - stages/cdro/evaluation/result.py
       - stages/cdro/evaluation/summary.py
+      - stages/cdro/groups/finding.py
       - stages/cdro/groups/groups.py
       - stages/cdro/groups/inferred.py
+      - stages/cdro/groups/space.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py

@@ -1,7 +1,7 @@
 # Change these here, or with `dvc exp run -S name=value`. null takes the value of the data set's and
 # the recipe's preset. docs/parameters.md explains each one.
 
-dataset: cmnist_small  # cmnist
+dataset: cmnist_small  # cmnist, mnist_texture, mnist_patch, mnist_two
 prompt: near  # distant, somewhat_near, in_distribution
 recipe: tuned  # paper
 method: concept_dro
@@ -22,6 +22,7 @@ concepts:
 model:
   backbone: null
   frozen: null
+  mean: null
 
 compute:
   device: auto
@@ -40,6 +41,7 @@ erm:
 
 labels:
   rule: null
+  depth: null
 
 dro:
   optimizer: null
@@ -53,3 +55,4 @@ dro:
   select: null
   step_size: null
   adjustment: null
+  pull: null

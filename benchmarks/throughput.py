@@ -35,7 +35,7 @@ WORKERS = {"plain": 0, "plain, 2 workers": 2}
 
 def rate(loop, folder, settings, plan):
     """Images a second over one pass through the plan's rows."""
-    backbone, images = lenet(frozen=False), np.load(folder / "images.npy")
+    backbone, images = lenet(), np.load(folder / "images.npy")
     compute = Compute.choose(settings.compute, backbone)
     data = plain.Images(images[plan.rows], plan.labels[plan.rows], plan.groups.ids[plan.rows])
     start = time.perf_counter()
@@ -52,7 +52,7 @@ def rate(loop, folder, settings, plan):
 def main(folder, root="data/raw"):
     params = {"dataset": "cmnist", "recipe": "paper", "data": {"root": root}, "dro": {"epochs": 1}}
     settings = resolve(params)
-    index, truth = prepare(settings.data, lenet(frozen=False).geometry, folder / "images.npy")
+    index, truth = prepare(settings.data, lenet().geometry, folder / "images.npy")
     save_arrays(folder / "weights", {})
     groups, rows = Groups.of(index, truth.attributes), index.rows("train")[:IMAGES_A_TURN]
     erm = Plan(index.labels, rows, index.rows("val")[:32], groups)

@@ -6,6 +6,7 @@ import pipeline as at
 from cdro.data.attributes import Truth
 from cdro.data.index import Index
 from cdro.evaluation import export
+from cdro.evaluation.reliance import Diagnoses
 from cdro.evaluation.result import evaluate
 from cdro.evaluation.summary import summarise
 from cdro.groups.inferred import Inferred
@@ -25,7 +26,8 @@ def main() -> None:
     robust = model.head.probabilities(gather(embedder.rows(Rows(at.IMAGES), test))[PENULTIMATE])
 
     predictions = {"erm": erm.argmax(axis=1), "robust": robust.argmax(axis=1)}
-    result = evaluate(index, Truth.load(at.TRUTH), Inferred.load(at.INFERRED), predictions)
+    inferred, diagnoses = Inferred.load(at.INFERRED), Diagnoses.load(at.DIAGNOSES).attributes
+    result = evaluate(index, Truth.load(at.TRUTH), inferred, diagnoses, predictions)
     result.save(at.EVALUATION / "result.json")
     save_text(at.METRICS, json.dumps(result.metrics(), indent=2) + "\n")
     export.save_group_table(at.EVALUATION / "groups.csv", result)

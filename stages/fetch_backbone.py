@@ -8,7 +8,7 @@ from cdro.storage import save_arrays
 
 def main() -> None:
     settings = ModelSettings.load(at.settings("model"))
-    backbone = lenet(frozen=settings.frozen)
+    backbone = lenet(settings.mean)
     backbone.save(at.BACKBONE)
     backbone.geometry.save(at.GEOMETRY)
     save_arrays(at.BACKBONE_WEIGHTS, {})

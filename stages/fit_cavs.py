@@ -2,23 +2,20 @@
 
 import pipeline as at
 from cdro.concepts.embedded import load_embedded
-from cdro.groups.cavs import one_against_rest
-from cdro.models.features import PENULTIMATE
+from cdro.data.index import Index
+from cdro.groups.infer import labellers, save_cavs
+from cdro.models.features import load_features
 from cdro.settings.schema import LabelSettings
-from cdro.storage import save_arrays
 
 
 def main() -> None:
-    settings, concepts = (
-        LabelSettings.load(at.settings("labels")),
-        load_embedded(at.CONCEPT_FEATURES),
-    )
-    cavs = {
-        name: one_against_rest(concept.features[PENULTIMATE], concept.codes, settings.seed)
-        for name, concept in concepts.items()
-    }
-    save_arrays(at.CAVS, cavs, values={name: concept.values for name, concept in concepts.items()})
-    print(f"Fitted CAVs for {', '.join(cavs)}.")
+    settings, index = LabelSettings.load(at.settings("labels")), Index.load(at.INDEX)
+    concepts = load_embedded(at.CONCEPT_FEATURES)
+    attributes = labellers(load_features(at.FEATURES), index, concepts, settings)
+    cavs = {name: labeller.fit_cavs() for name, labeller in attributes.items()}
+    save_cavs(at.CAVS, cavs)
+    for name, by_depth in cavs.items():
+        print(f"CAVs for {name} at: {', '.join(by_depth)}")
 
 
 if __name__ == "__main__":

@@ -1,28 +1,29 @@
 """Infer every image's value of each attribute."""
 
-import numpy as np
-
 import pipeline as at
-from cdro.data.attributes import Attribute
-from cdro.data.index import SPLITS, Index
+from cdro.concepts.embedded import load_embedded
+from cdro.data.attributes import save_attributes
+from cdro.data.index import Index
+from cdro.groups.infer import labellers, load_cavs, read_attribute, save_group_list
 from cdro.groups.inferred import Inferred
-from cdro.groups.published import cosines, label_by_top_component
-from cdro.models.features import PENULTIMATE, load_features
+from cdro.models.features import load_features
 from cdro.settings.schema import LabelSettings
-from cdro.storage import load_arrays
 
 
 def main() -> None:
     settings, index = LabelSettings.load(at.settings("labels")), Index.load(at.INDEX)
-    features, (cavs, about) = load_features(at.FEATURES)[PENULTIMATE], load_arrays(at.CAVS)
-    attributes = {}
-    for name, values in about["values"].items():
-        codes = np.empty(len(index), np.int64)
-        for rows in map(index.rows, SPLITS):
-            codes[rows] = label_by_top_component(cosines(features[rows], cavs[name]), settings.seed)
-        attributes[name] = Attribute(values, codes)
-    Inferred(attributes).save(at.INFERRED)
-    print(f"Inferred {', '.join(attributes)} for {len(index):,} images.")
+    concepts = load_embedded(at.CONCEPT_FEATURES)
+    attributes = labellers(load_features(at.FEATURES), index, concepts, settings)
+    cavs = load_cavs(at.CAVS)
+    inferred = Inferred({n: read_attribute(a, cavs[n], index) for n, a in attributes.items()})
+    inferred.save(at.INFERRED)
+    save_attributes(at.INFERRED_VALUES, inferred.attributes)
+    save_group_list(at.GROUP_LIST, index, inferred)
+    for name, reading in inferred.readings.items():
+        found = (
+            f"read at {reading.finding.depth}" if reading.finding.shown else "not shown by the data"
+        )
+        print(f"{name}: {found}")
 
 
 if __name__ == "__main__":

@@ -146,7 +146,15 @@ def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):
 
 @pytest.mark.parametrize(
     "stage",
-    ["configure", "fetch_backbone", "prepare", "generate_concepts", "fit_cavs", "fit_labels"],
+    [
+        "configure",
+        "fetch_backbone",
+        "prepare",
+        "generate_concepts",
+        "fit_cavs",
+        "fit_labels",
+        "diagnose",
+    ],
 )
 def test_stages_that_need_no_torch_do_not_import_it(first_run, stage):
     imports = first_run.run(sys.executable, "-X", "importtime", f"stages/{stage}.py")

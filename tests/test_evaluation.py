@@ -6,7 +6,8 @@ from cdro.data.attributes import Attribute, Truth
 from cdro.data.index import Index
 from cdro.evaluation.labels import grade_labels
 from cdro.evaluation.result import evaluate
-from cdro.groups.inferred import Inferred
+from cdro.groups.finding import Finding
+from cdro.groups.inferred import Inferred, Reading
 
 VALUES = ["land", "water"]
 
@@ -25,7 +26,9 @@ def truth(codes):
 
 
 def inferred(codes):
-    return Inferred({"background": Attribute(VALUES, codes)})
+    return Inferred(
+        {"background": Reading(VALUES, Finding(shown=True, depth=""), np.eye(2)[codes], None, None)}
+    )
 
 
 def test_label_quality_agrees_with_scikit_learn(case):
@@ -43,7 +46,7 @@ def test_label_quality_agrees_with_scikit_learn(case):
 def test_accuracies_of_a_model_that_reads_only_the_shortcut(case):
     index, true, guess = case
     predictions = {"erm": true[2000:], "robust": index.labels[2000:]}
-    result = evaluate(index, truth(true), inferred(guess), predictions)
+    result = evaluate(index, truth(true), inferred(guess), {}, predictions)
     aligned = true == index.labels
     assert result.group_names == ["007 / land", "007 / water", "NA / land", "NA / water"]
     assert (result.groups, result.erm.by_group) == ("true", [1, 0, 0, 1])
@@ -56,7 +59,7 @@ def test_without_true_test_values_groups_are_inferred_and_known_rows_grade_the_l
     index, true, guess = case
     partly = np.where((np.arange(3000) % 2 == 0) & (index.splits < 2), guess, -1)
     predictions = dict.fromkeys(["erm", "robust"], true[2000:])
-    result = evaluate(index, truth(partly), inferred(guess), predictions)
+    result = evaluate(index, truth(partly), inferred(guess), {}, predictions)
     assert result.groups == "inferred"
     assert "graded by inferred groups" in result.notes[0]
     assert (result.labels.precision, result.labels.minority_precision) == (1, 1)
@@ -65,7 +68,7 @@ def test_without_true_test_values_groups_are_inferred_and_known_rows_grade_the_l
 def test_a_collapsed_model_and_an_empty_group_are_pointed_out(case):
     index, true, _ = case
     predictions = {"erm": true[2000:], "robust": np.ones(1000, int)}
-    notes = " ".join(evaluate(index, truth(true), inferred(index.labels), predictions).notes)
+    notes = " ".join(evaluate(index, truth(true), inferred(index.labels), {}, predictions).notes)
     assert "robust model collapsed: it calls every image NA" in notes
     assert "ERM model collapsed" not in notes
     assert "007 / water (0)" in notes

@@ -3,8 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
-from cdro.groups.cavs import one_against_rest
-from cdro.groups.published import cosines, label_by_top_component
+from cdro.groups.published import PublishedRule, one_against_rest
 
 
 def naive_claims(features, cavs, seed):
@@ -24,7 +23,8 @@ def naive_claims(features, cavs, seed):
 def test_the_rule_agrees_with_a_naive_loop(values):
     rng = np.random.default_rng(values)
     features, cavs = rng.normal(size=(600, 8)), rng.normal(size=(values, 8))
-    codes = label_by_top_component(cosines(features, cavs), seed=1)
+    rule = PublishedRule("penultimate", cavs, seed=1)
+    codes = rule.posterior(rule.similarity(features), np.zeros(600, int)).argmax(axis=1)
     claims = naive_claims(features, cavs, seed=1)
     assert any(len(claim) > 1 for claim in claims)
     assert all(code == claim[-1] for code, claim in zip(codes, claims, strict=True) if claim)

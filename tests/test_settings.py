@@ -61,7 +61,7 @@ def test_a_palette_takes_names_and_codes():
         ({"erm": {"epochs": 2.5}}, "erm.epochs: 2.5 is not allowed"),
         ({"erm": {"epochs": True}}, "erm.epochs: True is not allowed"),
         ({"erm": {"epochs": 1, "steps": 1}}, "both set"),
-        ({"erm": {"optimizer": "adam"}}, "Did you mean adamw?"),
+        ({"erm": {"optimizer": "AdamW"}}, "Did you mean adamw?"),
         ({"seed": -1}, "seed: -1 is not allowed"),
         ({"data": {"p_corr": 95}}, "data.p_corr: 95 is not allowed"),
         ({"data": {"palette": ["red", None]}}, "colours in quotes"),

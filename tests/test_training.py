@@ -32,7 +32,7 @@ def trainer(tmp_path):
     def make(plan, inputs=IMAGES, **settings):
         save_arrays(tmp_path / "weights", {})
         torch.manual_seed(0)
-        body = Body(lenet(frozen=False), tmp_path / "weights")
+        body = Body(lenet(), tmp_path / "weights")
         dro = resolve({"recipe": "paper", "dro": settings}).dro
         return Trainer(body, nn.Linear(84, 2), inputs, plan, dro, CPU)
 
@@ -90,12 +90,16 @@ def test_streaming_from_disk_trains_the_same_model(trainer, tmp_path, monkeypatc
     )
 
 
-@pytest.mark.parametrize("name", ["sgd", "adamw"])
+@pytest.mark.parametrize("name", ["sgd", "adam", "adamw"])
 def test_the_optimizer_agrees_with_torchs_own(name):
     settings = resolve({"dro": {"optimizer": name, "weight_decay": 0.1}}).dro
     ours = nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
     theirs, images = deepcopy(ours), torch.rand(2, 3, 8, 8)
-    kind = {"sgd": partial(torch.optim.SGD, momentum=0.9), "adamw": torch.optim.AdamW}[name]
+    kind = {
+        "sgd": partial(torch.optim.SGD, momentum=0.9),
+        "adam": torch.optim.Adam,
+        "adamw": torch.optim.AdamW,
+    }[name]
     optimizer, reference = (
         Optimizer(ours.parameters(), settings),
         kind(theirs.parameters(), 0.01, weight_decay=0.1),

@@ -1,6 +1,6 @@
 """Attributes with one value an image, whether true or inferred."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -56,12 +56,19 @@ class Truth:
         return type(self)(attributes, self.shortcuts)
 
     def save(self, path: Path) -> None:
-        codes = {name: attribute.codes for name, attribute in self.attributes.items()}
-        values = {name: attribute.values for name, attribute in self.attributes.items()}
-        save_arrays(path, codes, values=values, shortcuts=self.shortcuts)
+        save_attributes(path, self.attributes, shortcuts=self.shortcuts)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        codes, about = load_arrays(path)
-        attributes = {name: Attribute(v, codes[name]) for name, v in about["values"].items()}
-        return cls(attributes, about["shortcuts"])
+        return cls(load_attributes(path), load_arrays(path)[1]["shortcuts"])
+
+
+def save_attributes(path: Path, attributes: Mapping[str, Attribute], **about: object) -> None:
+    codes = {name: attribute.codes for name, attribute in attributes.items()}
+    values = {name: attribute.values for name, attribute in attributes.items()}
+    save_arrays(path, codes, values=values, **about)
+
+
+def load_attributes(path: Path) -> dict[str, Attribute]:
+    codes, about = load_arrays(path)
+    return {name: Attribute(values, codes[name]) for name, values in about["values"].items()}

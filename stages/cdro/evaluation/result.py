@@ -11,6 +11,7 @@ from cdro.data.index import Index
 from cdro.errors import some
 from cdro.evaluation.accuracy import Accuracy, grade
 from cdro.evaluation.labels import LabelQuality, grade_labels
+from cdro.evaluation.reliance import Diagnosis
 from cdro.groups.groups import Groups
 from cdro.groups.inferred import Inferred
 from cdro.settings.schema import Record
@@ -25,6 +26,7 @@ class Result(Record):
     erm: Accuracy
     robust: Accuracy
     labels: LabelQuality
+    attributes: dict[str, Diagnosis]
     notes: list[str]
 
     def metrics(self) -> dict[str, Any]:
@@ -32,20 +34,26 @@ class Result(Record):
             values = {name: getattr(record, name) for name in names}
             return {name: None if v is None else round(v, 4) for name, v in values.items()}
 
+        absent = [name for name, found in self.attributes.items() if not found.finding.shown]
         accuracies = ("worst_group", "average", "weighted_average")
         return pick(self.robust, *accuracies) | {
             "groups": self.groups,
+            "concepts": f"not shown by the data: {', '.join(absent)}" if absent else "shown",
             "erm": pick(self.erm, *accuracies),
             "labels": pick(self.labels, "precision", "recall", "minority_precision"),
         }
 
 
 def evaluate(
-    index: Index, truth: Truth, inferred: Inferred, predictions: Mapping[str, Ints]
+    index: Index,
+    truth: Truth,
+    inferred: Inferred,
+    diagnoses: dict[str, Diagnosis],
+    predictions: Mapping[str, Ints],
 ) -> Result:
     """`predictions` has the classes that the `erm` and `robust` models gave the test images."""
     train, test = index.rows("train"), index.rows("test")
-    true = truth.for_grading(inferred.attributes, test)
+    true = truth.for_grading(inferred.readings, test)
     groups = Groups.of(index, true or inferred.attributes)
     guessed = Groups.of(index, inferred.attributes)
     train_sizes = groups.sizes(train)
@@ -59,6 +67,8 @@ def evaluate(
     notes = list(index.notes)
     if not true:
         notes.append("The test images lack true values, so they are graded by inferred groups.")
+    if not inferred.shown:
+        notes.append("With no concept to make groups from, the result is the ERM model itself.")
     sizes = groups.sizes(test)
     if tiny := _named(groups, sizes, below=TINY_TEST_GROUP):
         notes.append(f"Test groups too small to grade reliably: {tiny}.")
@@ -76,6 +86,7 @@ def evaluate(
         group_names=groups.names,
         test_sizes=sizes.tolist(),
         labels=grade_labels(index, inferred.attributes, truth),
+        attributes=diagnoses,
         notes=notes,
         **accuracy,
     )

@@ -2,6 +2,7 @@
 
 from textwrap import fill
 
+from cdro.evaluation.reliance import Diagnosis
 from cdro.evaluation.result import Result
 from cdro.tables import aligned, percent
 
@@ -20,6 +21,7 @@ def summarise(result: Result) -> str:
             ]
         )
     parts = [aligned(rows)]
+    parts += [_describe(name, diagnosis) for name, diagnosis in result.attributes.items()]
     labels = result.labels
     if labels.precision is not None or labels.minority_precision is not None:
         parts.append(
@@ -29,3 +31,41 @@ def summarise(result: Result) -> str:
         )
     parts += [fill(f"Note: {note}", 100, subsequent_indent="  ") for note in result.notes]
     return "\n\n".join(parts) + "\n"
+
+
+def evidence(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    """What can be said of an attribute with no true values, as questions and answers."""
+    lines = []
+    if score := diagnosis.finding.chosen:
+        lines += [
+            ("Concept learned", f"{percent(score.concept_accuracy)} of held-out concept images"),
+            (
+                "Found in the data",
+                f"trust {score.trust:.2f} (separation {score.separation:.2f} x match "
+                f"{score.match:.2f}), at depth {score.depth}",
+            ),
+        ]
+    if diagnosis.tcav:
+        sizes, tcav = [size for row in diagnosis.sizes for size in row], diagnosis.tcav
+        lines += [
+            ("Training groups", f"{len(sizes)}, of {min(sizes):,} to {max(sizes):,} images"),
+            ("Goes with the class", f"Cramer's V {diagnosis.association:.2f}"),
+            (
+                "ERM on validation",
+                f"{percent(diagnosis.majority_accuracy)} on majority groups, "
+                f"{percent(diagnosis.minority_accuracy)} on minority groups",
+            ),
+            (
+                "ERM's TCAV score",
+                f"{tcav.score:.2f}; random concepts {tcav.random_score:.2f}; p = {tcav.p_value:.3f}",
+            ),
+        ]
+    return lines
+
+
+def _describe(name: str, diagnosis: Diagnosis) -> str:
+    title = f"Attribute: {name}"
+    if not diagnosis.finding.shown:
+        title += "\n  NOT SHOWN by the data, or never varying within a class. It makes no groups."
+    lines = [(f"  {question}", answer) for question, answer in evidence(diagnosis)]
+    return f"{title}\n{aligned(lines, left=2)}".rstrip()

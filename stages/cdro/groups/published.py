@@ -1,16 +1,24 @@
-"""The labelling rule of Yang et al. (CVPR 2024)."""
+"""The CAVs and the labelling rule of Yang et al. (CVPR 2024)."""
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import normalize
 
 from cdro.arrays import Floats, Ints
+from cdro.groups.finding import Finding
 
 
-def cosines(features: Floats, cavs: Floats) -> Floats:
-    """(images, values)."""
-    similarity: Floats = normalize(features) @ normalize(cavs).T
-    return similarity
+def one_against_rest(features: Floats, codes: Ints, seed: int) -> Floats:
+    """The published CAVs, (values, width): each value's images against as many of the others'."""
+    cavs = []
+    for code in range(codes.max() + 1):
+        own, others = np.flatnonzero(codes == code), np.flatnonzero(codes != code)
+        contrast = np.random.default_rng(seed).permutation(others)[: len(own)]
+        rows = np.concatenate([own, contrast])
+        probe = LogisticRegression(max_iter=1000).fit(features[rows], codes[rows] == code)
+        cavs.append(probe.coef_[0])
+    return np.stack(cavs)
 
 
 def label_by_top_component(similarity: Floats, seed: int) -> Ints:
@@ -21,8 +29,33 @@ def label_by_top_component(similarity: Floats, seed: int) -> Ints:
     """
     images, values = similarity.shape
     codes = np.random.default_rng(seed).integers(values, size=images)
-    for code in range(values):
-        scores = similarity[:, [code]].astype(np.float64)
-        mixture = GaussianMixture(values, random_state=seed).fit(scores)
-        codes[mixture.predict(scores) == mixture.means_.argmax()] = code
+    for code, mixture in enumerate(_mixtures(similarity, seed)):
+        codes[mixture.predict(similarity[:, [code]]) == mixture.means_.argmax()] = code
     return codes
+
+
+def _mixtures(similarity: Floats, seed: int) -> list[GaussianMixture]:
+    values = similarity.shape[1]
+    return [GaussianMixture(values, random_state=seed).fit(s[:, None]) for s in similarity.T]
+
+
+class PublishedRule:
+    """The same interface as `JointRule`."""
+
+    def __init__(self, depth: str, cavs: Floats, seed: int) -> None:
+        self.cavs, self.seed = cavs, seed
+        self.finding = Finding(shown=True, depth=depth)
+
+    def similarity(self, features: Floats) -> Floats:
+        return normalize(features.astype(np.float64)) @ normalize(self.cavs).T
+
+    def posterior(self, similarity: Floats, labels: Ints) -> Floats:
+        return np.eye(len(self.cavs))[label_by_top_component(similarity, self.seed)]
+
+    def components(self, similarity: Floats) -> Floats:
+        normal = np.full(len(self.cavs), np.inf)
+        parts = [
+            [m.weights_, m.means_.ravel(), np.sqrt(m.covariances_.ravel()), normal]
+            for m in _mixtures(similarity, self.seed)
+        ]
+        return np.array(parts).transpose(0, 2, 1)

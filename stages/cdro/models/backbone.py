@@ -16,15 +16,13 @@ class Backbone(Record):
     frozen: bool
 
 
-def lenet(*, frozen: bool) -> Backbone:
-    half = [0.5] * 3
-    geometry = Geometry(size=32, resize=32)
+def lenet(mean: float | None = None) -> Backbone:
     return Backbone(
         name="lenet",
         library="lenet",
-        geometry=geometry,
-        mean=half,
-        std=half,
+        geometry=Geometry(size=32, resize=32),
+        mean=[0.5 if mean is None else mean] * 3,
+        std=[0.5] * 3,
         width=84,
-        frozen=frozen,
+        frozen=False,
     )

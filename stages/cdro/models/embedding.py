@@ -28,7 +28,8 @@ class Embedder:
         """One batch's pooled features, from the input to the penultimate layer."""
         pixels = as_pixels(torch.from_numpy(images).to(self.compute.device))
         with self.compute.autocast():
-            depths = {"input": pixels, **self.body(pixels)}
+            depths = self.body(pixels)
+        depths = {"input": pixels, "spectrum": spectrum(pixels), **depths}
         return {depth: pool(activations).cpu().numpy() for depth, activations in depths.items()}
 
     def batches(self, batches: Iterable[Pixels], total: int) -> Iterator[dict[str, Floats]]:
@@ -45,3 +46,13 @@ class Embedder:
 def pool(activations: Tensor) -> Tensor:
     """(images, width): each channel's mean over the positions, where a depth has positions."""
     return activations.float().mean((2, 3)) if activations.ndim == 4 else activations.float()
+
+
+def spectrum(pixels: Tensor) -> Tensor:
+    """The input's strength at each spatial frequency, in 8 x 8 blocks.
+
+    The input's mean has its colour, and this has its texture, whatever the backbone has learned.
+    """
+    red, green, blue = pixels.unbind(1)
+    blocks = (red + green + blue).unfold(1, 8, 8).unfold(2, 8, 8)
+    return torch.fft.rfft2(blocks).abs().sqrt().mean((1, 2)).flatten(1)

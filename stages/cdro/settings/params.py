@@ -24,11 +24,11 @@ TRAINING = (
 SECTIONS = {
     "data": ("root", "seed", "p_corr", "palette", "examples"),
     "concepts": ("folder", "seed", "count"),
-    "model": ("backbone", "frozen"),
+    "model": ("backbone", "frozen", "mean"),
     "compute": ("device", "precision"),
     "erm": TRAINING,
-    "labels": ("rule",),
-    "dro": (*TRAINING, "step_size", "adjustment"),
+    "labels": ("rule", "depth"),
+    "dro": (*TRAINING, "step_size", "adjustment", "pull"),
 }
 
 

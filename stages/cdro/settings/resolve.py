@@ -17,16 +17,21 @@ def resolve(params: Tree) -> Settings:
     """Complete settings from the contents of a params.yaml."""
     user = without_nulls(params)
     dataset = PRESETS["datasets"][choose("dataset", user["dataset"], PRESETS["datasets"])]
+    dataset = PRESETS["digits"] | dataset
     tree = _overlay([PRESETS["common"], dataset, *_recipe(user, dataset)], user)
 
     data = tree["data"]
-    painted = {"colour": _palette(data.pop("palette"))}
+    painted = {
+        name: _palette(data.pop("palette")) if values == "palette" else values
+        for name, values in dataset["painted"].items()
+    }
     data |= {"reader": dataset["reader"], "painted": painted}
     data["download"] = Path(str(data["root"])) == DEFAULT_ROOT
     tree["concepts"] |= _concept_source(user, painted)
     tree["dro"]["method"] = user["method"]
-    for section in ("erm", "labels", "dro"):
-        tree[section]["seed"] = user["seed"]
+    tree["erm"]["seed"] = tree["dro"]["seed"] = user["seed"]
+    # The joint rule draws nothing at random, so another seed need not rerun it.
+    tree["labels"]["seed"] = user["seed"] if tree["labels"]["rule"] == "published" else 0
     try:
         return Settings.model_validate(tree)
     except ValidationError as error:

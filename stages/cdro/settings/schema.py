@@ -55,6 +55,7 @@ class ConceptSettings(Record):
 class ModelSettings(Record):
     backbone: str
     frozen: bool
+    mean: Share | None = None  # subtracted from the pixels, in place of the backbone's own
 
 
 class Geometry(Record):
@@ -73,12 +74,13 @@ class ComputeSettings(Record):
 
 class LabelSettings(Record):
     rule: Literal["published", "joint"]
+    depth: str | None  # to read concepts at, in place of the rule's own choice
     seed: Seed
 
 
 class Training(Record):
     seed: Seed
-    optimizer: Literal["sgd", "adamw"]
+    optimizer: Literal["sgd", "adam", "adamw"]
     lr: Positive
     weight_decay: NonNegative
     batch_size: Count
@@ -93,6 +95,7 @@ class RobustTraining(Training):
     method: Literal["concept_dro"]
     step_size: NonNegative
     adjustment: NonNegative
+    pull: NonNegative = 0
 
 
 class Settings(Record):

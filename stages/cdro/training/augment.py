@@ -8,13 +8,14 @@ from torch.nn.functional import affine_grid, grid_sample
 
 
 def augment(pixels: Tensor, kind: str) -> Tensor:
-    """`affine` shifts, scales, shears and turns a little. `mirror` shifts, scales and flips."""
+    """`affine` shifts, scales, shears and turns. `mirror` shifts, scales and flips."""
     if kind == "none":
         return pixels
     noise = torch.rand(len(pixels), 2, 3, device=pixels.device) * 2 - 1
     identity = torch.eye(2, 3, device=pixels.device)
     if kind == "affine":
-        warp = identity + 0.2 * noise
+        noise[:, :, 2] *= 0.75
+        warp = identity + 0.28 * noise
     else:
         warp = identity * (0.9 + 0.1 * noise[:, :1, :1])
         warp[:, 0, 0] *= noise[:, 0, 1].sign()

@@ -19,7 +19,7 @@ from cdro.storage import Rows, chunks
 from cdro.training.augment import augment
 from cdro.training.batches import Batches
 from cdro.training.history import History
-from cdro.training.objectives import GroupDROLoss
+from cdro.training.objectives import GroupDROLoss, spread_within_classes
 from cdro.training.optimizer import Optimizer
 from cdro.training.plan import Plan
 
@@ -46,6 +46,7 @@ class Trainer:
         self.labels = torch.as_tensor(plan.labels, device=compute.device).long()
         self.optimizer = Optimizer(self.network.parameters(), settings)
         self.history = History()
+        self.pull = settings.pull if isinstance(settings, RobustTraining) else 0
         self.dro: GroupDROLoss | None = None
         if plan.robust and plan.groups and isinstance(settings, RobustTraining):
             sizes = plan.groups.sizes(plan.rows)
@@ -97,19 +98,22 @@ class Trainer:
         return float(seen.mean())
 
     def _loss(self, batch: Tensor, inputs: Tensor) -> Tensor:
-        logits, _ = self._forward(inputs, self.settings.augment)
+        logits, features = self._forward(inputs, self.settings.augment)
+        labels = self.labels[batch]
         if self.dro is None:
-            return cross_entropy(logits, self.labels[batch])
-        losses = cross_entropy(logits, self.labels[batch], reduction="none")
-        loss: Tensor = self.dro(losses, self.groups[batch])
+            loss = cross_entropy(logits, labels)
+        else:
+            loss = self.dro(cross_entropy(logits, labels, reduction="none"), self.groups[batch])
+        if self.pull:
+            loss = loss + self.pull * spread_within_classes(features, labels, logits.shape[1])
         return loss
 
-    def _forward(self, inputs: Tensor, augmentation: str) -> tuple[Tensor, dict[str, Tensor]]:
+    def _forward(self, inputs: Tensor, augmentation: str) -> tuple[Tensor, Tensor]:
         if inputs.dtype == torch.uint8:
             inputs = augment(as_pixels(inputs), augmentation)
         with self.compute.autocast():
-            depths = self.body(inputs)
-        return self.head(depths[PENULTIMATE].float()), depths
+            features = self.body(inputs)[PENULTIMATE].float()
+        return self.head(features), features
 
     def _learning_rate(self) -> float:
         if self.settings.schedule == "constant":

@@ -47,3 +47,15 @@ class GroupDROLoss(nn.Module):
                 self.log_weights = stepped.log_softmax(0)
             shares = (self.weights / counts)[groups]
         return (shares * losses).sum()
+
+
+def spread_within_classes(features: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """The share of the features' variance that lies within classes.
+
+    On a batch with even groups, lowering it pulls a class's images together across values.
+    """
+    members = features.new_zeros(len(labels), classes).scatter_(1, labels[:, None], 1)
+    means = members.T @ features / members.sum(0).clamp_min(1)[:, None]
+    within, total = (features - members @ means), (features - features.mean(0))
+    # The same constant above and below makes constant features the worst case, not the best.
+    return (within.square().mean() + 1e-3) / (total.square().mean() + 1e-3)

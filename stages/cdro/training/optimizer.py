@@ -1,4 +1,4 @@
-"""SGD with momentum and AdamW, through torch's fused kernels.
+"""SGD with momentum, Adam and AdamW, through torch's fused kernels.
 
 `torch.optim`'s classes call the same functions, but creating one imports the compiler, which takes
 over a second, and their hooks cost a tenth of a small model's step.
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
+from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from cdro.settings.schema import Training
@@ -18,7 +18,7 @@ class Optimizer:
     def __init__(self, weights: Iterable[Tensor], settings: Training) -> None:
         self.weights, self.settings = list(weights), settings
         self.state = {"momenta": [torch.zeros_like(w) for w in self.weights]}
-        if settings.optimizer == "adamw":
+        if settings.optimizer != "sgd":
             self.state["squares"] = [torch.zeros_like(w) for w in self.weights]
             self.state["steps"] = [torch.zeros((), device=w.device) for w in self.weights]
 
@@ -40,8 +40,9 @@ class Optimizer:
                 fused=True, nesterov=False, maximize=False,
             )  # fmt: skip
         else:
-            adamw(
+            adam(
                 weights, slopes, state["momenta"], state["squares"], [], state["steps"],
                 lr=lr, weight_decay=decay, beta1=0.9, beta2=0.999, eps=1e-8,
                 fused=True, amsgrad=False, maximize=False,
+                decoupled_weight_decay=self.settings.optimizer == "adamw",
             )  # fmt: skip

@@ -1,0 +1,62 @@
+"""One mixture over all of an attribute's values, with shares that depend on the class."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from cdro.arrays import Floats, Ints
+from cdro.groups.space import sums_by
+
+TAILS = 8  # Student's degrees of freedom. Under normal tails, every outlier looks like a minority.
+POOLING = 0.5  # how far each value's covariance is drawn toward the common one
+
+
+@dataclass(frozen=True)
+class Mixture:
+    means: Floats  # (values, width)
+    covariances: Floats  # (values, width, width)
+
+    @classmethod
+    def fit(
+        cls, scores: Floats, labels: Ints, posterior: Floats, steps: int
+    ) -> tuple[Self, Floats]:
+        """Expectation-maximisation from `posterior`, (images, values). Returns the new one too."""
+        weights, width = posterior, scores.shape[1]
+        for _ in range(steps):
+            means = weights.T @ scores / (weights.sum(axis=0)[:, None] + 1e-9)
+            scatters = np.stack(
+                [(scores - m).T * w @ (scores - m) for m, w in zip(means, weights.T, strict=True)]
+            )
+            common = scatters.sum(axis=0) / len(scores) + 1e-6 * np.eye(width)
+            own = scatters / (posterior.sum(axis=0)[:, None, None] + 1e-9)
+            mixture = cls(means, POOLING * common + (1 - POOLING) * own)
+            distances = mixture._distances(scores)
+            posterior = _bayes(mixture._log_density(distances), labels, posterior)
+            weights = posterior * (TAILS + width) / (TAILS + distances)
+        return mixture, posterior
+
+    def posterior(self, scores: Floats, labels: Ints) -> Floats:
+        """For other images. Their shares are estimated afresh, since splits may differ in them."""
+        density = self._log_density(self._distances(scores))
+        posterior = np.ones_like(density)
+        for _ in range(30):
+            posterior = _bayes(density, labels, posterior)
+        return posterior
+
+    def _distances(self, scores: Floats) -> Floats:
+        """Squared Mahalanobis distances, (images, values)."""
+        whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances))
+        whitened = (w @ (scores - m).T for m, w in zip(self.means, whiteners, strict=True))
+        return np.stack([np.square(z).sum(axis=0) for z in whitened]).T
+
+    def _log_density(self, distances: Floats) -> Floats:
+        spread = np.linalg.slogdet(self.covariances).logabsdet
+        return -((TAILS + self.means.shape[1]) * np.log1p(distances / TAILS) + spread) / 2
+
+
+def _bayes(log_density: Floats, labels: Ints, posterior: Floats) -> Floats:
+    """The next posterior, with each class's shares of the values counted from the last one."""
+    log_shares = np.log(sums_by(posterior, labels) + 0.5)
+    return softmax(log_density + log_shares.T[:, labels].T, axis=1)

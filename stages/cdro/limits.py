@@ -1,0 +1,14 @@
+"""The sizes past which input is refused."""
+
+from cdro.errors import CdroError
+
+PIXELS = 80_000_000  # in one image
+IMAGES = 2_000_000
+CLASSES = 1_000
+VALUES = 50  # of one attribute
+GROUPS = 10_000
+
+
+def check_limit(count: int, limit: int, what: str, advice: str) -> None:
+    if count > limit:
+        raise CdroError(f"There are {count:,} {what}, and the limit is {limit:,}.\n{advice}")
