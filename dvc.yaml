@@ -11,6 +11,8 @@ stages:
       - stages/configure.py
       - stages/cdro/arrays.py
       - stages/cdro/errors.py
+      - stages/cdro/settings/concepts.py
+      - stages/cdro/settings/inputs.py
       - stages/cdro/settings/params.py
       - stages/cdro/settings/resolve.py
       - stages/cdro/settings/schema.py
@@ -27,6 +29,11 @@ stages:
       - stages/cdro/arrays.py
       - stages/cdro/errors.py
       - stages/cdro/models/backbone.py
+      - stages/cdro/models/depths.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/fetch.py
+      - stages/cdro/models/timm_layers.py
+      - stages/cdro/models/transformers_layers.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/pipeline.py
@@ -36,11 +43,13 @@ stages:
     cmd: python stages/prepare.py
     deps:
       - ${data.root}
+      - ${data.images}
       - artifacts/settings/data.json
       - artifacts/backbone/geometry.json
       - stages/prepare.py
       - stages/cdro/arrays.py
       - stages/cdro/data/attributes.py
+      - stages/cdro/data/celeba.py
       - stages/cdro/data/download.py
       - stages/cdro/data/images.py
       - stages/cdro/data/index.py
@@ -48,8 +57,11 @@ stages:
       - stages/cdro/data/painted_digits.py
       - stages/cdro/data/painting.py
       - stages/cdro/data/prepare.py
+      - stages/cdro/data/sheets.py
       - stages/cdro/data/source.py
+      - stages/cdro/data/waterbirds.py
       - stages/cdro/errors.py
+      - stages/cdro/limits.py
       - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
@@ -68,22 +80,53 @@ stages:
       - stages/cdro/arrays.py
       - stages/cdro/concepts/archive.py
       - stages/cdro/concepts/collect.py
+      - stages/cdro/concepts/diffusion.py
       - stages/cdro/concepts/drawn.py
+      - stages/cdro/concepts/folder.py
       - stages/cdro/data/attributes.py
       - stages/cdro/data/images.py
       - stages/cdro/data/painting.py
       - stages/cdro/errors.py
+      - stages/cdro/limits.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/compute.py
+      - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
       - artifacts/concepts
+  encode_images:
+    cmd: python stages/encode_images.py
+    deps:
+      - artifacts/settings/compute.json
+      - artifacts/backbone
+      - data/prepared/images.npy
+      - stages/encode_images.py
+      - stages/cdro/arrays.py
+      - stages/cdro/errors.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/body.py
+      - stages/cdro/models/compute.py
+      - stages/cdro/models/depths.py
+      - stages/cdro/models/embedding.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/lenet.py
+      - stages/cdro/models/timm_layers.py
+      - stages/cdro/models/transformers_layers.py
+      - stages/cdro/progress.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/encoded
   train_erm:
     cmd: python stages/train_erm.py
     deps:
       - artifacts/settings/erm.json
       - artifacts/settings/compute.json
       - artifacts/backbone
+      - artifacts/encoded
       - data/prepared/images.npy
       - data/prepared/index.safetensors
       - stages/train_erm.py
@@ -92,19 +135,24 @@ stages:
       - stages/cdro/data/index.py
       - stages/cdro/errors.py
       - stages/cdro/groups/groups.py
+      - stages/cdro/groups/space.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
+      - stages/cdro/models/depths.py
       - stages/cdro/models/features.py
       - stages/cdro/models/head.py
       - stages/cdro/models/lenet.py
       - stages/cdro/models/model.py
+      - stages/cdro/models/timm_layers.py
+      - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/cdro/training/augment.py
       - stages/cdro/training/batches.py
       - stages/cdro/training/fit.py
+      - stages/cdro/training/frozen.py
       - stages/cdro/training/history.py
       - stages/cdro/training/loop.py
       - stages/cdro/training/methods.py
@@ -121,6 +169,7 @@ stages:
       - artifacts/settings/compute.json
       - artifacts/backbone/backbone.json
       - artifacts/erm/body.safetensors
+      - artifacts/encoded
       - data/prepared/images.npy
       - stages/extract_features.py
       - stages/cdro/arrays.py
@@ -128,9 +177,12 @@ stages:
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
+      - stages/cdro/models/depths.py
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
       - stages/cdro/models/lenet.py
+      - stages/cdro/models/timm_layers.py
+      - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
@@ -153,12 +205,16 @@ stages:
       - stages/cdro/data/attributes.py
       - stages/cdro/data/images.py
       - stages/cdro/errors.py
+      - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
+      - stages/cdro/models/depths.py
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
       - stages/cdro/models/lenet.py
+      - stages/cdro/models/timm_layers.py
+      - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
@@ -261,7 +317,9 @@ stages:
       - artifacts/settings/compute.json
       - artifacts/backbone
       - artifacts/erm
+      - artifacts/features
       - artifacts/groups/values.safetensors
+      - data/prepared/truth.safetensors
       - data/prepared/images.npy
       - data/prepared/index.safetensors
       - stages/train_dro.py
@@ -270,19 +328,24 @@ stages:
       - stages/cdro/data/index.py
       - stages/cdro/errors.py
       - stages/cdro/groups/groups.py
+      - stages/cdro/groups/space.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
+      - stages/cdro/models/depths.py
       - stages/cdro/models/features.py
       - stages/cdro/models/head.py
       - stages/cdro/models/lenet.py
       - stages/cdro/models/model.py
+      - stages/cdro/models/timm_layers.py
+      - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/cdro/training/augment.py
       - stages/cdro/training/batches.py
       - stages/cdro/training/fit.py
+      - stages/cdro/training/frozen.py
       - stages/cdro/training/history.py
       - stages/cdro/training/loop.py
       - stages/cdro/training/methods.py
@@ -326,11 +389,14 @@ stages:
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
+      - stages/cdro/models/depths.py
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
       - stages/cdro/models/head.py
       - stages/cdro/models/lenet.py
       - stages/cdro/models/model.py
+      - stages/cdro/models/timm_layers.py
+      - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py

@@ -1,14 +1,15 @@
 # Change these here, or with `dvc exp run -S name=value`. null takes the value of the data set's and
 # the recipe's preset. docs/parameters.md explains each one.
 
-dataset: cmnist_small  # cmnist, mnist_texture, mnist_patch, mnist_two
+dataset: cmnist_small  # cmnist, waterbirds, celeba, custom, mnist_texture, mnist_patch, mnist_two
 prompt: near  # distant, somewhat_near, in_distribution
 recipe: tuned  # paper
-method: concept_dro
+method: concept_dro  # erm, reweight, jtt, dfr, oracle
 seed: 0
 
 data:
   root: data/raw
+  images: data/raw
   seed: 0
   p_corr: null
   palette: null
@@ -18,11 +19,24 @@ concepts:
   folder: data/concepts
   seed: 0
   count: null
+  attributes: null
+  generator: null
+  revision: null
+  steps: null
+  guidance: null
+  size: null
+
+# Your own prompts, to name in `prompt`. For example:
+#   mine: {backdrop: {studio: A photo of a white studio wall, outdoors: [A lawn, A street]}}
+prompts: {}
 
 model:
   backbone: null
   frozen: null
+  weights: null
   mean: null
+  resize: null
+  squash: null
 
 compute:
   device: auto
@@ -56,3 +70,4 @@ dro:
   step_size: null
   adjustment: null
   pull: null
+  borrow: null

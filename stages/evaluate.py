@@ -1,6 +1,9 @@
 """Grade both models on the test images, and the inferred groups against any true values."""
 
+import filecmp
 import json
+
+import numpy as np
 
 import pipeline as at
 from cdro.data.attributes import Truth
@@ -10,8 +13,7 @@ from cdro.evaluation.reliance import Diagnoses
 from cdro.evaluation.result import evaluate
 from cdro.evaluation.summary import summarise
 from cdro.groups.inferred import Inferred
-from cdro.models.embedding import Embedder
-from cdro.models.features import PENULTIMATE, gather, load_features
+from cdro.models.features import PENULTIMATE, load_features
 from cdro.models.model import Model
 from cdro.settings.schema import ComputeSettings
 from cdro.storage import Rows, save_text
@@ -21,9 +23,16 @@ from cdro.training.history import History
 def main() -> None:
     index, model = Index.load(at.INDEX), Model.load(at.MODEL)
     test = index.rows("test")
-    erm = Model.load(at.ERM).head.probabilities(load_features(at.FEATURES)[PENULTIMATE][test])
-    embedder = Embedder(model.backbone, model.body, ComputeSettings.load(at.settings("compute")))
-    robust = model.head.probabilities(gather(embedder.rows(Rows(at.IMAGES), test))[PENULTIMATE])
+    features = load_features(at.FEATURES)[PENULTIMATE][test]
+    erm = Model.load(at.ERM).head.probabilities(features)
+    if not filecmp.cmp(model.body, at.ERM_BODY, shallow=False):
+        from cdro.models.embedding import Embedder
+
+        embedder = Embedder(
+            model.backbone, model.body, ComputeSettings.load(at.settings("compute"))
+        )
+        features = np.concatenate([b[PENULTIMATE] for b in embedder.rows(Rows(at.IMAGES), test)])
+    robust = model.head.probabilities(features)
 
     predictions = {"erm": erm.argmax(axis=1), "robust": robust.argmax(axis=1)}
     inferred, diagnoses = Inferred.load(at.INFERRED), Diagnoses.load(at.DIAGNOSES).attributes

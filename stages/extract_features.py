@@ -1,19 +1,22 @@
 """Store every image's features in the ERM model, at several depths."""
 
-import numpy as np
+import shutil
 
 import pipeline as at
 from cdro.models.backbone import Backbone
-from cdro.models.embedding import Embedder
-from cdro.models.features import save_features
 from cdro.settings.schema import ComputeSettings
-from cdro.storage import Rows
 
 
 def main() -> None:
-    compute = ComputeSettings.load(at.settings("compute"))
-    embedder, images = Embedder(Backbone.load(at.BACKBONE), at.ERM_BODY, compute), Rows(at.IMAGES)
-    save_features(at.FEATURES, len(images), embedder.rows(images, np.arange(len(images))))
+    backbone = Backbone.load(at.BACKBONE)
+    if backbone.frozen:
+        shutil.copytree(at.ENCODED, at.FEATURES, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        print("The backbone is frozen, so the encoded features stand.")
+    else:
+        from cdro.models.embedding import Embedder
+
+        compute = ComputeSettings.load(at.settings("compute"))
+        Embedder(backbone, at.ERM_BODY, compute).store(at.IMAGES, at.FEATURES)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ BACKBONE = Path("artifacts/backbone/backbone.json")
 GEOMETRY = Path("artifacts/backbone/geometry.json")
 BACKBONE_WEIGHTS = Path("artifacts/backbone/weights.safetensors")
 CONCEPTS = Path("artifacts/concepts")
+ENCODED = Path("artifacts/encoded")
 ERM = Path("artifacts/erm")
 ERM_BODY = ERM / "body.safetensors"
 ERM_HISTORY = Path("artifacts/history/erm.json")

@@ -3,24 +3,19 @@
 import pipeline as at
 from cdro.data.index import Index
 from cdro.models.backbone import Backbone
+from cdro.models.features import PENULTIMATE, load_features
 from cdro.settings.schema import ComputeSettings, Training
 from cdro.storage import Rows
 from cdro.training import methods
-from cdro.training.fit import fit_model
+from cdro.training.fit import Learner
 
 
 def main() -> None:
-    index = Index.load(at.INDEX)
-    fit_model(
-        at.ERM,
-        classes=index.classes,
-        backbone=Backbone.load(at.BACKBONE),
-        weights=at.BACKBONE_WEIGHTS,
-        inputs=Rows(at.IMAGES),
-        plan=methods.erm(index),
-        settings=Training.load(at.settings("erm")),
-        compute=ComputeSettings.load(at.settings("compute")),
-    ).save(at.ERM_HISTORY)
+    index, backbone = Index.load(at.INDEX), Backbone.load(at.BACKBONE)
+    inputs = load_features(at.ENCODED)[PENULTIMATE] if backbone.frozen else Rows(at.IMAGES)
+    compute = ComputeSettings.load(at.settings("compute"))
+    learner = Learner(index.classes, backbone, at.BACKBONE_WEIGHTS, inputs, compute)
+    learner.fit(at.ERM, methods.erm(index), Training.load(at.settings("erm"))).save(at.ERM_HISTORY)
 
 
 if __name__ == "__main__":

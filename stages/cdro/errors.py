@@ -16,7 +16,18 @@ def suggest(name: object, choices: Iterable[str]) -> str:
     return f"{guess}Choose from: {', '.join(valid)}."
 
 
+def choose(setting: str, value: object, choices: Iterable[str]) -> str:
+    valid = list(choices)
+    if value not in valid:
+        raise CdroError(f"{setting}: {value!r} is not known. {suggest(value, valid)}")
+    return str(value)
+
+
 def some(items: Sequence[object], limit: int = 5) -> str:
     """The first few items, and a count of the rest."""
     shown = ", ".join(str(item) for item in items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

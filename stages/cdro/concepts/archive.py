@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -38,9 +38,12 @@ class Concepts:
     folder: Path
     source: str  # where the images came from, in words
     entries: list[dict[str, Any]]  # file, attribute, value, sha256 and origin of each image
+    names: list[str]  # with no images: the attributes to take from the data, or empty for all
 
     @classmethod
-    def write(cls, folder: Path, source: str, images: Iterable[ConceptImage]) -> Self:
+    def write(
+        cls, folder: Path, source: str, images: Iterable[ConceptImage], names: Sequence[str] = ()
+    ) -> Self:
         entries = []
         with writing(folder / "images.zip") as file, ZipFile(file, "w") as archive:
             for number, (attribute, value, content, suffix, origin) in enumerate(images):
@@ -51,16 +54,16 @@ class Concepts:
                     {"file": name, "attribute": attribute, "value": value, "sha256": digest}
                     | origin
                 )
-        concepts = cls(folder, source, entries)
+        concepts = cls(folder, source, entries, list(names))
         concepts._check_distinct()
         concepts._draw_sheet()
-        save_json(folder / "manifest.json", {"source": source, "images": entries})
+        save_json(folder / "manifest.json", {"source": source, "names": names, "images": entries})
         return concepts
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         manifest = load_json(folder / "manifest.json")
-        return cls(folder, manifest["source"], manifest["images"])
+        return cls(folder, manifest["source"], manifest["images"], manifest["names"])
 
     def by_value(self) -> dict[tuple[str, str], list[int]]:
         """The images of each (attribute, value), in alphabetical order whatever order they came in."""
@@ -108,7 +111,7 @@ class Concepts:
             top = line * (side + caption)
             draw.text((4, top + 4), f"{attribute}: {value} ({len(rows)})", "black", font_size=15)
             for column, file in enumerate(self.contents(rows[:columns])):
-                thumbnail = ImageOps.fit(open_image(file), (side - 4, side - 4))
+                thumbnail = ImageOps.fit(open_image(file, side), (side - 4, side - 4))
                 sheet.paste(thumbnail, (column * side + 2, top + caption))
         with writing(self.folder / "sheet.png") as output:
             output.write(png(sheet))

@@ -1,19 +1,16 @@
 """Checked downloads into a per-user cache, where every project and queued run finds them."""
 
 import hashlib
-import os
+import tarfile
+import tempfile
 from pathlib import Path
 
 import requests
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from cdro.errors import CdroError
 from cdro.progress import progress
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("CDRO_CACHE") or user_cache_path("concept-dro"))
+from cdro.storage import cache_folder
 
 
 def download(url: str, checksum: str) -> Path:
@@ -42,6 +39,23 @@ def download(url: str, checksum: str) -> Path:
                 "Run again, or fetch the data yourself and set data.root to its folder."
             )
         return partial.replace(path)
+
+
+def unpack(archive: Path) -> Path:
+    """A folder beside a tar file with its contents, none of which may point outside it."""
+    folder = archive.with_name("unpacked")
+    with FileLock(f"{archive}.lock"):
+        if not folder.exists():
+            with (
+                tempfile.TemporaryDirectory(dir=archive.parent) as scratch,
+                tarfile.open(archive) as tar,
+            ):
+                try:
+                    tar.extractall(Path(scratch, "unpacked"), filter="data")
+                except tarfile.TarError as error:
+                    raise CdroError(f"{archive} cannot be unpacked safely: {error}") from error
+                Path(scratch, "unpacked").rename(folder)
+    return folder
 
 
 def _append_the_rest(url: str, partial: Path) -> None:

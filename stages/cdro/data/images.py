@@ -1,38 +1,106 @@
 """Image files to arrays of one size."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from os import cpu_count
 from pathlib import Path
 from typing import IO, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from cdro.arrays import Array
+from cdro.errors import CdroError
+from cdro.limits import PIXELS
 from cdro.settings.schema import Geometry
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+SUFFIXES = {
+    f".{s}"
+    for s in [
+        "jpg",
+        "jpeg",
+        "jfif",
+        "png",
+        "webp",
+        "bmp",
+        "gif",
+        "tif",
+        "tiff",
+        "ppm",
+        "pgm",
+        "avif",
+    ]
+}
+# Photographs that we cannot decode. They are reported, where other files are passed over.
+UNSUPPORTED = {".heic", ".heif"}
 
-def open_image(file: Path | IO[bytes]) -> Image.Image:
-    """The picture that a viewer shows, as RGB."""
-    with Image.open(file) as image:
-        return ImageOps.exif_transpose(image).convert("RGB")
+
+class UnreadableImageError(CdroError):
+    """The message is the cause alone. The caller knows which file it was."""
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Image files at any depth, in order, without hidden files and folders."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = filter(_is_visible, folders)
+        found += [Path(parent, name) for name in names if _is_visible(name)]
+    return sorted(path for path in found if path.suffix.lower() in SUFFIXES | UNSUPPORTED)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
+
+
+def open_image(file: Path | IO[bytes], side: int) -> Image.Image:
+    """The picture that a viewer shows, as RGB. A large JPEG comes at no less than twice `side`."""
+    try:
+        with Image.open(file, formats=FORMATS) as image:
+            if image.width * image.height > PIXELS:
+                raise Image.DecompressionBombError
+            image.draft(None, (2 * side, 2 * side))
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_rgb(image)
+    except FileNotFoundError as error:
+        raise UnreadableImageError("missing") from error
+    except UnidentifiedImageError as error:
+        raise UnreadableImageError("not an image of a known format, such as JPEG") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(f"over the limit of {PIXELS:,} pixels") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise UnreadableImageError(f"unreadable ({error})") from error
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip, not scale
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
 
 
 def fit(image: Image.Image, geometry: Geometry) -> Array:
     """Resize, then crop the centre, with torchvision's rounding. (size, size, 3), uint8."""
-    short = min(image.size)
+    size, short = geometry.size, min(image.size)
     width, height = (
         geometry.resize if geometry.squash else geometry.resize * side // short
         for side in image.size
     )
-    resized = image.resize((width, height), Image.Resampling[geometry.interpolation.upper()])
-    left, top = (round((side - geometry.size) / 2) for side in resized.size)
-    return np.asarray(resized.crop((left, top, left + geometry.size, top + geometry.size)))
+    left, top = round((width - size) / 2), round((height - size) / 2)
+    # Only the part that survives the crop is resized.
+    x, y = image.width / width, image.height / height
+    right, bottom = min((left + size) * x, image.width), min((top + size) * y, image.height)
+    method = Image.Resampling[geometry.interpolation.upper()]
+    return np.asarray(image.resize((size, size), method, (left * x, top * y, right, bottom)))
+
+
+def decode(file: Path | IO[bytes], geometry: Geometry) -> Array:
+    return fit(open_image(file, geometry.resize), geometry)
 
 
 def in_parallel(
@@ -40,6 +108,29 @@ def in_parallel(
 ) -> Iterator[list[Result]]:
     """Results in order, a batch at a time. Threads suffice, since Pillow releases the GIL."""
     remaining = iter(items)
-    with ThreadPoolExecutor(min(cpu_count() or 1, 16)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
         while batch := list(islice(remaining, batch_size)):
             yield list(pool.map(function, batch))
+
+
+class Decoder:
+    """Decodes files, and notes the ones that fail so that all are reported at once."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self.faults: dict[Path, str] = {}
+
+    def __call__(self, path: Path) -> Array:
+        """The file's pixels, or black ones if it fails."""
+        try:
+            return decode(path, self.geometry)
+        except UnreadableImageError as error:
+            self.faults[path] = str(error)
+            return np.zeros((self.geometry.size, self.geometry.size, 3), np.uint8)
+
+    def check(self, total: int, advice: str = "Replace or remove them.") -> None:
+        if self.faults:
+            lines = "".join(f"  {path}: {cause}\n" for path, cause in sorted(self.faults.items()))
+            raise CdroError(
+                f"{lines}{len(self.faults):,} of {total:,} images cannot be used. {advice}"
+            )

@@ -10,6 +10,7 @@ from cdro.arrays import Ints
 from cdro.storage import load_arrays, save_arrays
 
 SPLITS = ("train", "val", "test")
+LEFT_OUT = -1
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Index:
     paths: list[str]
     classes: list[str]
     labels: Ints  # positions in `classes`
-    splits: Ints  # positions in SPLITS
+    splits: Ints  # positions in SPLITS, or LEFT_OUT
     notes: list[str]  # what a reader of the results should know about this copy of the data
 
     def __len__(self) -> int:

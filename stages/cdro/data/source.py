@@ -7,6 +7,17 @@ import pandas as pd
 
 from cdro.arrays import Pixels
 
+# The names that tables and folders give the splits.
+SPLIT_NAMES = {
+    name: split
+    for split, names in {
+        "train": ("train", "training", "0"),
+        "val": ("val", "valid", "validation", "dev", "1"),
+        "test": ("test", "testing", "2"),
+    }.items()
+    for name in names
+}
+
 
 @dataclass(frozen=True)
 class Source:
@@ -20,3 +31,9 @@ class Source:
     images: Pixels | Path  # the pixels themselves, or the folder that `path` is relative to
     shortcuts: list[str] = field(default_factory=list)  # columns that define the set's own groups
     notes: list[str] = field(default_factory=list)
+
+
+def locate(root: Path, *names: str) -> list[Path]:
+    """The files of these names in `root`, or else in the folders just inside it."""
+    found = ([p for name in names for p in sorted(root.glob(above + name))] for above in ("", "*/"))
+    return next(filter(None, found), [])

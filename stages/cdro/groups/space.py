@@ -1,6 +1,7 @@
 """One depth's features of images and of a concept, on a common scale."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -49,7 +50,7 @@ def spaces(
     depths = list(concepts)
     repeats = {
         depth
-        for depth, following in zip(depths, depths[1:], strict=False)
+        for depth, following in pairwise(depths)
         if np.array_equal(concepts[depth], concepts[following])
     }
     return {

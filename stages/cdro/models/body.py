@@ -18,7 +18,7 @@ class Body(nn.Module):
     def __init__(self, backbone: Backbone, weights: Path) -> None:
         """An empty weights file leaves the layers at their random start."""
         super().__init__()
-        self.layers = LeNet()
+        self.layers = _build(backbone)
         if arrays := load_arrays(weights)[0]:
             self.layers.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
         # Whole images, since broadcasting three numbers over channels-last pixels is not vectorised.
@@ -35,6 +35,19 @@ class Body(nn.Module):
 
     def weights(self) -> dict[str, Array]:
         return {name: value.cpu().numpy() for name, value in self.layers.state_dict().items()}
+
+
+def _build(backbone: Backbone) -> nn.Module:
+    """The architecture alone. Nothing is downloaded, and no code comes from the description."""
+    if backbone.library == "timm":
+        from cdro.models.timm_layers import TimmLayers
+
+        return TimmLayers(backbone.config)
+    if backbone.library == "transformers":
+        from cdro.models.transformers_layers import TransformersLayers
+
+        return TransformersLayers(backbone.config)
+    return LeNet()
 
 
 def as_pixels(images: Tensor) -> Tensor:

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cdro.arrays import Floats, Ints, Pixels
 from cdro.models.backbone import Backbone
 from cdro.models.body import Body, as_pixels
-from cdro.models.compute import Compute
+from cdro.models.compute import Compute, tune_process
+from cdro.models.features import save_features
 from cdro.progress import progress
 from cdro.settings.schema import ComputeSettings
 from cdro.storage import Rows, chunks
@@ -17,6 +19,7 @@ from cdro.storage import Rows, chunks
 
 class Embedder:
     def __init__(self, backbone: Backbone, weights: Path, settings: ComputeSettings) -> None:
+        tune_process()
         self.compute = Compute.choose(settings, backbone)
         self.body = Body(backbone, weights).to(self.compute.device).eval()
         # A CPU is fastest when a batch's activations fit in its cache, and a GPU when it is full.
@@ -41,6 +44,11 @@ class Embedder:
     def rows(self, images: Rows, rows: Ints) -> Iterator[dict[str, Floats]]:
         batches = (images[rows[part]] for part in chunks(len(rows), self.batch_size))
         return self.batches(batches, len(rows))
+
+    def store(self, images: Path, folder: Path) -> None:
+        """Write the features of every image in a .npy file."""
+        array = Rows(images)
+        save_features(folder, len(array), self.rows(array, np.arange(len(array))))
 
 
 def pool(activations: Tensor) -> Tensor:

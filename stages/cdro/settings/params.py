@@ -21,44 +21,38 @@ TRAINING = (
     *("optimizer", "lr", "weight_decay", "batch_size", "epochs", "steps"),
     *("schedule", "augment", "select"),
 )
+GENERATION = ("generator", "revision", "steps", "guidance", "size")
 SECTIONS = {
-    "data": ("root", "seed", "p_corr", "palette", "examples"),
-    "concepts": ("folder", "seed", "count"),
-    "model": ("backbone", "frozen", "mean"),
+    "data": ("root", "images", "seed", "p_corr", "palette", "examples"),
+    "concepts": ("folder", "seed", "count", "attributes", *GENERATION),
+    "model": ("backbone", "frozen", "weights", "mean", "resize", "squash"),
     "compute": ("device", "precision"),
     "erm": TRAINING,
     "labels": ("rule", "depth"),
-    "dro": (*TRAINING, "step_size", "adjustment", "pull"),
+    "dro": (*TRAINING, "step_size", "adjustment", "pull", "borrow"),
 }
 
 
 def read_yaml(path: Path) -> Tree:
     """YAML 1.2, as DVC reads and writes it: `1e-05` is a number."""
     try:
-        return _mapping(YAML(typ="safe").load(path), str(path))
+        return mapping(YAML(typ="safe").load(path), str(path))
     except YAMLError as error:
         raise CdroError(f"{path} is not valid YAML.\n{error}") from error
 
 
 def without_nulls(params: Tree) -> Tree:
     """What the user set, with every section present and the top-level defaults filled in."""
-    _check_names(params, [*DEFAULTS, *SECTIONS], prefix="")
+    _check_names(params, [*DEFAULTS, *SECTIONS, "prompts"], prefix="")
     chosen = DEFAULTS | {name: value for name, value in params.items() if value is not None}
     for section, names in SECTIONS.items():
-        given = _mapping(params.get(section), section)
+        given = mapping(params.get(section), section)
         _check_names(given, names, prefix=f"{section}.")
         chosen[section] = {name: value for name, value in given.items() if value is not None}
     return chosen
 
 
-def choose(setting: str, value: object, choices: Iterable[str]) -> str:
-    valid = list(choices)
-    if value not in valid:
-        raise CdroError(f"{setting}: {value!r} is not known. {suggest(value, valid)}")
-    return str(value)
-
-
-def _mapping(content: object, name: str) -> Tree:
+def mapping(content: object, name: str) -> Tree:
     if content is not None and not isinstance(content, dict):
         raise CdroError(f"{name} should hold `name: value` lines, not {content!r}.")
     return content or {}
@@ -69,3 +63,6 @@ def _check_names(given: Tree, names: Iterable[str], prefix: str) -> None:
     for name in (f"{prefix}{key}" for key in given):
         if name not in valid:
             raise CdroError(f"There is no setting {name}. {suggest(name, valid)}")
+
+
+PRESETS = read_yaml(Path(__file__).with_name("presets.yaml"))

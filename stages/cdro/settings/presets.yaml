@@ -1,48 +1,94 @@
-# What a null in params.yaml stands for. A setting applies to a run only if it is named here by
-# `common`, the data set or the recipe, which override one another in that order.
+# What a null in params.yaml stands for. A setting applies to a run only if it is named by one of
+# the presets that the run uses: `common`, its kind of data, its data set and its recipe, each of
+# which overrides those before it.
 
 common:
-  data: {root: data/raw, seed: 0, examples: 50}
-  concepts: {folder: data/concepts, seed: 0, count: 200}
+  data: {root: data/raw, images: data/raw, seed: 0, examples: 50}
+  concepts: {folder: data/concepts, seed: 0, attributes: []}
   compute: {device: auto, precision: auto}
   labels: {depth: null}
 
+kinds:
+  digits:
+    model: {backbone: lenet, frozen: false}
+    paper: cmnist
+  photographs:
+    model: {backbone: facebook/dinov2-small, frozen: true}
+    paper: waterbirds
+
 datasets:
   cmnist_small:
+    kind: digits
     reader: embedded_digits
-    painted: {colour: palette}
+    painted: [colour]
     data: {p_corr: 0.95, palette: paper}
   cmnist:
+    kind: digits
     reader: full_digits
-    painted: {colour: palette}
+    painted: [colour]
     data: {p_corr: 0.995, palette: paper}
   mnist_texture:
+    kind: digits
     reader: embedded_digits
-    painted: {texture: [horizontal, vertical, diagonal, checks, grain]}
+    painted: [texture]
     data: {p_corr: 0.95}
   mnist_patch:
+    kind: digits
     reader: embedded_digits
-    painted: {patch: [block, cross, ring]}
+    painted: [patch]
     data: {p_corr: 0.95}
   mnist_two:
+    kind: digits
     reader: embedded_digits
-    painted: {colour: palette, texture: [horizontal, vertical]}
+    painted: [colour, texture]
+    values: {texture: [horizontal, vertical]}
     data: {p_corr: 0.9, palette: paper}
+  waterbirds:
+    kind: photographs
+    reader: waterbirds
+    prompts:
+      distant:
+        background: {land: A photo of land background, water: A photo of water background}
+      somewhat_near:
+        background: {land: A photo of landbird habitat, water: A photo of waterbird habitat}
+      near:
+        background:
+          land: [A photo of bamboo trees, A photo of broadleaf trees]
+          water: [A photo of ocean, A photo of lake]
+  celeba:
+    kind: photographs
+    reader: celeba
+    paper: celeba
+    prompts:
+      distant:
+        gender: {female: A photo of a female person, male: A photo of a male person}
+      somewhat_near:
+        gender: {female: A photo of a female celebrity, male: A photo of a male celebrity}
+      near:
+        gender: {female: A photo of a female celebrity face, male: A photo of a male celebrity face}
+  custom:
+    kind: photographs
+    reader: custom
 
-# What data sets of painted digits share.
-digits:
-  model: {backbone: lenet, frozen: false}
-  paper: cmnist
-
+# What can be painted on digits, and what is drawn for it at each prompt level.
+values:
+  texture: [horizontal, vertical, diagonal, checks, grain]
+  patch: [block, cross, ring]
 palettes:
   paper: ["#ff0000", "#85ff00", "#00ff00", "#6e00ff", "#ff0018"]
   easy: ["#ff0000", "#d0ff00", "#00ff5c", "#0074ff", "#b800ff"]  # Correct-n-Contrast's
-
-# What is drawn at each prompt level, for data sets with painted attributes.
 figures: {near: letters, somewhat_near: shapes, distant: swatches}
+drawing: {count: 200}
 
-# `training` holds what `erm` and `dro` share.
+# In a recipe, `training` holds what `erm` and `dro` share.
 paper:
+  generation:
+    generator: stable-diffusion-v1-5/stable-diffusion-v1-5
+    revision: null
+    steps: 50
+    guidance: 7.5
+    size: 512
+    count: 200
   common:
     compute: {precision: float32}
     labels: {rule: published}
@@ -52,15 +98,41 @@ paper:
     training: {lr: 1.0e-3, weight_decay: 5.0e-4, batch_size: 32}
     erm: {epochs: 5, select: last}
     dro: {epochs: 20, select: best}
+  waterbirds:
+    model: {backbone: resnet50, frozen: false, resize: 256, squash: true}
+    training: {batch_size: 128, epochs: 300}
+    erm: {lr: 1.0e-3, weight_decay: 1.0e-4, select: best}
+    dro: {lr: 1.0e-5, weight_decay: 1.0, select: last}
+  celeba:
+    model: {backbone: resnet50, frozen: false, resize: 224, squash: false}
+    training: {batch_size: 128, epochs: 300}
+    erm: {lr: 1.0e-4, weight_decay: 1.0e-4, select: best}
+    dro: {lr: 1.0e-5, weight_decay: 0.1, select: last}
 
 # The tuned recipe depends on what is trained, never on the data set or the hardware.
 tuned:
+  generation: {generator: stabilityai/sd-turbo, revision: null, steps: 1, guidance: 0, size: 512, count: 50}
   common:
     labels: {rule: joint}
-    training: {schedule: cosine, select: best, epochs: null}
+    training: {optimizer: adamw, schedule: cosine, select: best, epochs: null}
     dro: {step_size: 0.01}
   scratch:
     model: {mean: 0}
-    training:
-      {optimizer: adam, lr: 3.0e-3, weight_decay: 6.0e-3, batch_size: 128, steps: 2000, augment: affine}
-    dro: {adjustment: 0, pull: 1}
+    training: {lr: 3.0e-3, batch_size: 128, steps: 2000, augment: affine}
+    erm: {weight_decay: 0.05}
+    dro: {optimizer: adam, weight_decay: 6.0e-3, adjustment: 0, pull: 1}
+  frozen:
+    training: {lr: 1.0e-3, weight_decay: 3, batch_size: 256, steps: 600}
+    dro: {adjustment: 2, borrow: 2}
+  fine_tuned:
+    training: {lr: 3.0e-5, weight_decay: 0.05, batch_size: 32, steps: 1500, augment: mirror}
+    dro: {adjustment: 2, pull: 1}
+
+# What each method has no use for, among the recipe's `dro` settings.
+methods:
+  concept_dro: []
+  oracle: []
+  reweight: [step_size, adjustment]
+  dfr: [step_size, adjustment, augment, pull, borrow]
+  jtt: [step_size, adjustment, pull, borrow]
+  erm: [step_size, adjustment, pull, borrow]

@@ -2,32 +2,47 @@
 
 from pathlib import Path
 
-from PIL import ImageColor
 from pydantic import ValidationError
 
-from cdro.errors import CdroError, suggest
-from cdro.settings.params import DEFAULTS, SECTIONS, Tree, choose, read_yaml, without_nulls
+from cdro.errors import CdroError, choose, suggest
+from cdro.settings.concepts import paintable, prompts_for
+from cdro.settings.params import DEFAULTS, GENERATION, PRESETS, SECTIONS, Tree, without_nulls
 from cdro.settings.schema import Settings
-
-PRESETS = read_yaml(Path(__file__).with_name("presets.yaml"))
-DEFAULT_ROOT = Path(PRESETS["common"]["data"]["root"])
 
 
 def resolve(params: Tree) -> Settings:
     """Complete settings from the contents of a params.yaml."""
     user = without_nulls(params)
     dataset = PRESETS["datasets"][choose("dataset", user["dataset"], PRESETS["datasets"])]
-    dataset = PRESETS["digits"] | dataset
-    tree = _overlay([PRESETS["common"], dataset, *_recipe(user, dataset)], user)
+    dataset = PRESETS["kinds"][dataset["kind"]] | dataset
+    recipe = PRESETS[choose("recipe", user["recipe"], ["tuned", "paper"])]
+    # A folder that the user has named never gives way to other concepts.
+    makes_concepts = _is_default(user, "concepts", "folder") and user["prompt"] != "in_distribution"
+    prompts = prompts_for(user, dataset)
+    maker = recipe["generation"] if prompts else PRESETS["drawing"] if "painted" in dataset else {}
+    maker = maker if makes_concepts else {}
 
-    data = tree["data"]
-    painted = {
-        name: _palette(data.pop("palette")) if values == "palette" else values
-        for name, values in dataset["painted"].items()
-    }
-    data |= {"reader": dataset["reader"], "painted": painted}
-    data["download"] = Path(str(data["root"])) == DEFAULT_ROOT
-    tree["concepts"] |= _concept_source(user, painted)
+    tree = _merge(
+        [PRESETS["common"], dataset, {"concepts": maker}, *_recipe(user, dataset, recipe)]
+    )
+    for name in PRESETS["methods"][choose("method", user["method"], PRESETS["methods"])]:
+        tree["dro"].pop(name, None)
+    _apply(user, tree)
+
+    data, concepts = tree["data"], tree["concepts"]
+    values = paintable(dataset, data.pop("palette", "paper"))
+    data["painted"] = {name: values[name] for name in dataset.get("painted", [])}
+    data |= {"reader": dataset["reader"], "download": _is_default(user, "data", "root")}
+    concepts["in_distribution"] = user["prompt"] == "in_distribution"
+    if not isinstance(concepts["attributes"], list):
+        concepts["attributes"] = [concepts["attributes"]]
+    if maker and prompts:
+        chosen = _only(concepts["attributes"] or list(prompts), prompts)
+        concepts["generation"] = {name: concepts.pop(name) for name in GENERATION}
+        concepts["generation"] |= {"prompts": chosen, "device": str(tree["compute"]["device"])}
+    elif maker:
+        chosen = _only(concepts["attributes"] or dataset["painted"], values)
+        concepts["drawing"] = {"figure": PRESETS["figures"][user["prompt"]], "painted": chosen}
     tree["dro"]["method"] = user["method"]
     tree["erm"]["seed"] = tree["dro"]["seed"] = user["seed"]
     # The joint rule draws nothing at random, so another seed need not rerun it.
@@ -38,61 +53,63 @@ def resolve(params: Tree) -> Settings:
         raise CdroError(_explain(error)) from error
 
 
-def _recipe(user: Tree, dataset: Tree) -> list[Tree]:
-    name = choose("recipe", user["recipe"], ["tuned", "paper"])
-    variant = dataset["paper"] if name == "paper" else "scratch"
-    return [PRESETS[name]["common"], PRESETS[name][variant]]
+def _is_default(user: Tree, section: str, name: str) -> bool:
+    default = PRESETS["common"][section][name]
+    return Path(str(user[section].get(name, default))) == Path(default)
 
 
-def _overlay(presets: list[Tree], user: Tree) -> Tree:
+def _only(names: list[object], attributes: Tree) -> Tree:
+    return {str(n): attributes[choose("concepts.attributes", n, attributes)] for n in names}
+
+
+def _recipe(user: Tree, dataset: Tree, recipe: Tree) -> list[Tree]:
+    """The recipe's presets, which depend on the model."""
+    published = recipe.get(dataset["paper"], {})
+    model = dataset["model"] | published.get("model", {}) | user["model"]
+    if model["backbone"] == "lenet":
+        if user["model"].get("frozen"):
+            raise CdroError(
+                "model.frozen: lenet has no pretrained weights to freeze. Make it null."
+            )
+        kind, options = "scratch", {"frozen": False, "mean": None}
+    else:
+        kind = "frozen" if model["frozen"] else "fine_tuned"
+        options = dict.fromkeys(["weights", "mean", "resize", "squash"])
+    presets = [{"model": options}, recipe["common"], published or recipe[kind]]
+    if user["method"] == "dfr" and not published:  # which trains a head alone, whatever ERM trains
+        presets.append({"dro": recipe["common"]["training"] | recipe["frozen"]["training"]})
+    return presets
+
+
+def _merge(presets: list[Tree]) -> Tree:
     tree: Tree = {section: {} for section in SECTIONS}
-    for section, values in tree.items():
-        trains = section in ("erm", "dro")
-        for preset in presets:
-            values |= preset.get("training", {}) if trains else {}
+    for preset in presets:
+        for section, values in tree.items():
+            values |= preset.get("training", {}) if section in ("erm", "dro") else {}
             values |= preset.get(section, {})
+    return tree
+
+
+def _apply(user: Tree, tree: Tree) -> None:
+    for section, values in tree.items():
         given = user[section]
         for name in sorted(given.keys() - values.keys()):
             raise CdroError(
-                f"{section}.{name} has no effect with dataset={user['dataset']}, "
-                f"prompt={user['prompt']}, recipe={user['recipe']} and method={user['method']}.\n"
-                f"Set it to null. What applies in {section}: {', '.join(values)}."
+                f"{section}.{name} has no effect with this dataset, prompt, concepts.folder, model, "
+                f"recipe and method.\nSet it to null. What applies in {section}: {', '.join(values)}."
             )
-        budgets = given.keys() & {"epochs", "steps"} if trains else set()
+        budgets = given.keys() & {"epochs", "steps"} if "epochs" in values else set()
         if len(budgets) > 1:
             raise CdroError(f"{section}.epochs and {section}.steps are both set. Make one null.")
         values |= {"epochs": None, "steps": None} if budgets else {}
         values |= given
-    return tree
-
-
-def _palette(setting: object) -> list[str]:
-    palettes = PRESETS["palettes"]
-    advice = "Give 2 to 10 colours in quotes, such as ['#ff0000', 'blue'], or a palette's name."
-    if not isinstance(setting, list):
-        return list(palettes[choose("data.palette", setting, palettes)])
-    try:
-        colours = [ImageColor.getrgb(str(colour))[:3] for colour in setting]
-    except ValueError as error:
-        raise CdroError(f"data.palette: {error}. {advice}") from error
-    if len(set(colours)) < len(colours) or not 2 <= len(colours) <= 10:
-        raise CdroError(f"data.palette: {setting} repeats a colour, or is the wrong size. {advice}")
-    return [f"#{bytes(colour).hex()}" for colour in colours]
-
-
-def _concept_source(user: Tree, painted: dict[str, list[str]]) -> Tree:
-    figures = PRESETS["figures"]
-    prompt = choose("prompt", user["prompt"], [*figures, "in_distribution"])
-    if prompt == "in_distribution":
-        return {"in_distribution": True}
-    return {"drawing": {"figure": figures[prompt], "painted": painted}}
 
 
 def _explain(error: ValidationError) -> str:
     """One line for each wrong setting, under the name that it has in params.yaml."""
     lines = {}
     for fault in error.errors():
-        section, *_, key = (str(part) for part in fault["loc"])
+        section, *_, key = (part for part in fault["loc"] if isinstance(part, str))
         name = key if key in DEFAULTS and key not in SECTIONS[section] else f"{section}.{key}"
         advice = f"{fault['msg'].replace('Input', 'It')}."
         if fault["type"] == "literal_error":

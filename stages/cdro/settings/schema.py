@@ -7,7 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cdro.storage import load_json, save_json
 
+FEWEST_CONCEPT_IMAGES = 5
+
 Count = Annotated[int, Field(gt=0, strict=True)]
+ImageCount = Annotated[int, Field(ge=FEWEST_CONCEPT_IMAGES, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, strict=True)]
@@ -30,12 +33,13 @@ class Record(BaseModel):
 class DataSettings(Record):
     reader: str
     root: Path
+    images: Path  # a folder of images that a table points into, if `root` does not hold them
     seed: Seed
-    examples: Count  # training images of each value whose truth `in_distribution` may use
+    examples: ImageCount  # training images of each value whose truth `in_distribution` may use
     download: bool = False
     p_corr: Share = 1
     painted: dict[str, list[str]] = {}  # the values of each attribute that is painted on digits
-    fingerprint: str = ""  # of files under `root` that DVC does not watch
+    fingerprint: str = ""  # of input files that DVC does not watch, here and below
 
 
 class Drawing(Record):
@@ -43,19 +47,36 @@ class Drawing(Record):
     painted: dict[str, list[str]]
 
 
+class Generation(Record):
+    prompts: dict[str, dict[str, list[str]]]  # by attribute and value
+    generator: str
+    revision: str | None
+    steps: Count
+    guidance: NonNegative
+    size: Annotated[Count, Field(multiple_of=8)]
+    device: str
+
+
 class ConceptSettings(Record):
     folder: Path
     seed: Seed
-    count: Annotated[int, Field(ge=2, strict=True)]  # images of each value
+    count: ImageCount = FEWEST_CONCEPT_IMAGES  # images to make of each value
+    attributes: list[str] = []  # which to use; empty for all
     in_distribution: bool = False
     drawing: Drawing | None = None
-    fingerprint: str = ""  # of files under `folder` that DVC does not watch
+    generation: Generation | None = None
+    fingerprint: str = ""
 
 
 class ModelSettings(Record):
     backbone: str
     frozen: bool
-    mean: Share | None = None  # subtracted from the pixels, in place of the backbone's own
+    weights: Path | None = None  # in place of the hub's
+    # In place of the backbone's own preprocessing:
+    mean: Share | None = None
+    resize: Count | None = None
+    squash: bool | None = None
+    fingerprint: str = ""
 
 
 class Geometry(Record):
@@ -87,15 +108,16 @@ class Training(Record):
     epochs: Count | None = None
     steps: Count | None = None  # a budget that does not grow with the data, in place of epochs
     schedule: Literal["constant", "cosine"]
-    augment: Literal["none", "affine", "mirror"]
+    augment: Literal["none", "affine", "mirror"] = "none"
     select: Literal["best", "last"]
 
 
 class RobustTraining(Training):
-    method: Literal["concept_dro"]
-    step_size: NonNegative
-    adjustment: NonNegative
+    method: str
+    step_size: NonNegative = 0
+    adjustment: NonNegative = 0
     pull: NonNegative = 0
+    borrow: NonNegative = 0
 
 
 class Settings(Record):

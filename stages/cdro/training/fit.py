@@ -1,5 +1,6 @@
-"""From a backbone and a plan to a stored model."""
+"""From a starting point and a plan to a stored model."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -10,29 +11,47 @@ from cdro.models.body import Body
 from cdro.models.compute import Compute, tune_process
 from cdro.models.head import Head
 from cdro.models.model import Model
-from cdro.settings.schema import ComputeSettings, Training
+from cdro.settings.schema import ComputeSettings, RobustTraining, Training
 from cdro.storage import Rows
+from cdro.training.frozen import FrozenBody
 from cdro.training.history import History
 from cdro.training.loop import Trainer
 from cdro.training.plan import Plan
 
 
-def fit_model(
-    folder: Path,
-    *,
-    classes: list[str],
-    backbone: Backbone,
-    weights: Path,
-    inputs: Rows,
-    plan: Plan,
-    settings: Training,
-    compute: ComputeSettings,
-) -> History:
-    """Train a new classifier, from the backbone's `weights`, and write it to `folder`."""
-    tune_process()
-    torch.manual_seed(settings.seed)
-    body, head = Body(backbone, weights), nn.Linear(backbone.width, len(classes))
-    history = Trainer(body, head, inputs, plan, settings, Compute.choose(compute, backbone)).run()
-    trained = Head(head.weight.numpy(force=True), head.bias.numpy(force=True))
-    Model(folder, classes, backbone, trained).save(body.weights())
-    return history
+@dataclass(frozen=True)
+class Learner:
+    """What is trained. Given penultimate features as `inputs`, and not pixels, that is the head."""
+
+    classes: list[str]
+    backbone: Backbone
+    weights: Path
+    inputs: Rows
+    compute: ComputeSettings
+
+    def train(self, plan: Plan, settings: Training) -> Trainer:
+        tune_process()
+        torch.manual_seed(settings.seed)
+        body: nn.Module
+        if len(self.inputs.shape) == 2:
+            borrow = settings.borrow if isinstance(settings, RobustTraining) else 0
+            body = FrozenBody(self.inputs, plan, borrow)
+            compute = Compute(Compute.choose(self.compute, self.backbone).device, torch.float32)
+        else:
+            body = Body(self.backbone, self.weights)
+            compute = Compute.choose(self.compute, self.backbone)
+        head = nn.Linear(self.backbone.width, len(self.classes))
+        trainer = Trainer(body, head, self.inputs, plan, settings, compute)
+        trainer.run()
+        return trainer
+
+    def fit(self, folder: Path, plan: Plan, settings: Training) -> History:
+        """Train a new classifier, and write it to `folder`."""
+        trainer = self.train(plan, settings)
+        body, layer = trainer.body, trainer.head
+        head = Head(layer.weight.numpy(force=True), layer.bias.numpy(force=True))
+        if isinstance(body, FrozenBody):
+            head = body.fold(head)
+        weights = body.weights() if isinstance(body, Body) else self.weights
+        Model(folder, self.classes, self.backbone, head).save(weights)
+        return trainer.history

@@ -124,7 +124,7 @@ class Trainer:
     def _checkpoint(self, loss: float) -> tuple[float, float]:
         """Record the network's state on validation. A higher result is a better checkpoint."""
         history, groups = self.history, self.plan.groups
-        correct = self._correct(self.plan.validation)
+        correct = self.correct(self.plan.validation)
         worst = average = float(correct.mean())
         history.step.append(self.step)
         history.train_loss.append(loss)
@@ -140,7 +140,7 @@ class Trainer:
         return worst, average
 
     @torch.inference_mode()
-    def _correct(self, rows: Ints) -> Flags:
+    def correct(self, rows: Ints) -> Flags:
         self.network.eval()
         correct = [
             self._forward(inputs, "none")[0].argmax(1) == self.labels[batch]

@@ -1,0 +1,131 @@
+"""Concepts from a text-to-image model.
+
+Each image is kept in the user's cache, under a hash of all that decides it, as soon as it is made.
+So an interrupted run loses nothing, and asking for more images makes only the new ones.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from cdro.arrays import Floats
+from cdro.concepts.archive import ConceptImage, png
+from cdro.errors import CdroError, first_line
+from cdro.models.compute import choose_device, has_fast_bfloat16
+from cdro.progress import progress
+from cdro.settings.schema import Generation
+from cdro.storage import cache_folder, chunks, fingerprint, writing
+
+ATTEMPTS = 4  # seeds tried for one image
+BYTES_A_PIXEL = 6_000  # of GPU memory, for Stable Diffusion with guidance in float16, with room
+
+
+@dataclass(frozen=True)
+class Request:
+    attribute: str
+    value: str
+    prompt: str
+    number: int  # among the images of this prompt
+
+    def seed(self, base: int, attempt: int) -> int:
+        key = f"{base} {self.number} {attempt} {self.prompt}"
+        return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6])
+
+
+class Generator:
+    def __init__(self, settings: Generation, seed: int) -> None:
+        self.settings, self.seed = settings, seed
+        self.device = choose_device(settings.device)
+        local = Path(settings.generator)
+        recipe = settings.model_dump_json(exclude={"prompts", "device"})
+        recipe += fingerprint(local) if local.is_dir() else ""
+        self.cache = cache_folder() / "generated" / hashlib.sha256(recipe.encode()).hexdigest()[:16]
+
+    def images(self, count: int) -> Iterator[ConceptImage]:
+        """`count` images of each value, taking its prompts in turn."""
+        requests = [
+            Request(attribute, value, prompts[number % len(prompts)], number // len(prompts))
+            for attribute, values in self.settings.prompts.items()
+            for value, prompts in values.items()
+            for number in range(count)
+        ]
+        seeds: dict[Request, int] = {}
+        with progress(f"Generating ({self.device})", len(requests)) as self.bar:
+            for attempt in range(ATTEMPTS):
+                tried = {r: r.seed(self.seed, attempt) for r in requests if r not in seeds}
+                self._make({seed: request.prompt for request, seed in tried.items()})
+                seeds |= {r: seed for r, seed in tried.items() if self._path(seed).exists()}
+                if not seeds:
+                    break
+        if failed := [request for request in requests if request not in seeds]:
+            raise CdroError(
+                f"{self.settings.generator} keeps giving black or broken images for "
+                f"{failed[0].prompt!r}: its safety checker objects, or float16 overflows.\n"
+                "Reword the prompt, set compute.device to cpu, or give photographs in concepts.folder."
+            )
+        for request in requests:
+            content = self._path(seeds[request]).read_bytes()
+            origin = {"prompt": request.prompt, "seed": seeds[request]}
+            yield ConceptImage(request.attribute, request.value, content, ".png", origin)
+
+    def _path(self, seed: int) -> Path:
+        return self.cache / f"{seed}.png"
+
+    def _make(self, prompts: dict[int, str]) -> None:
+        """Fill the cache with an image for each seed, but for those that come out unusable."""
+        seeds = [seed for seed in prompts if not self._path(seed).exists()]
+        self.bar.update(len(prompts) - len(seeds))
+        for part in chunks(len(seeds), self._batch_size() if seeds else 1):
+            batch = seeds[part]
+            for seed, image in zip(batch, self._run({s: prompts[s] for s in batch}), strict=True):
+                if np.isfinite(image).all() and image.max() > 0:
+                    with writing(self._path(seed)) as file:
+                        file.write(png(Image.fromarray((image * 255).round().astype(np.uint8))))
+                    self.bar.update()
+
+    def _run(self, prompts: dict[int, str]) -> Floats:
+        settings = self.settings
+        return self.pipeline(
+            prompt=list(prompts.values()),
+            # On the CPU, so that a seed means the same noise on every device.
+            generator=[torch.Generator().manual_seed(seed) for seed in prompts],
+            num_inference_steps=settings.steps,
+            guidance_scale=settings.guidance,
+            height=settings.size,
+            width=settings.size,
+            output_type="np",
+        ).images
+
+    def _batch_size(self) -> int:
+        if self.pipeline.device.type != "cuda":
+            return 1
+        free, _ = torch.cuda.mem_get_info(self.device)
+        return int(np.clip(free // (BYTES_A_PIXEL * self.settings.size**2), 1, 32))
+
+    @cached_property
+    def pipeline(self) -> Any:
+        from diffusers import AutoPipelineForText2Image
+
+        on_cpu = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
+        try:
+            pipeline = AutoPipelineForText2Image.from_pretrained(
+                self.settings.generator,
+                revision=self.settings.revision,
+                dtype=on_cpu if self.device.type == "cpu" else torch.float16,
+                use_safetensors=True,
+            )
+        except (OSError, ValueError) as error:
+            raise CdroError(
+                f"concepts.generator: could not load {self.settings.generator}. {first_line(error)}\n"
+                "Check the id and the network, and run `hf auth login` if the model is gated. "
+                "Or do without it: put photographs in concepts.folder."
+            ) from error
+        pipeline.set_progress_bar_config(disable=True)
+        return pipeline.to(self.device)

@@ -1,0 +1,71 @@
+"""CelebA (Liu et al., ICCV 2015): blond or not, with the data set's Male column as the attribute."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cdro.data.sheets import read_sheet, read_text, translate
+from cdro.data.source import SPLIT_NAMES, Source
+from cdro.errors import CdroError, some
+from cdro.settings.schema import DataSettings
+
+IMAGES = 202_599
+INSTRUCTIONS = """\
+CelebA's licence does not let us download it for you. Get the aligned images and two lists from
+https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html (or Kaggle's copy, whose lists are .csv files),
+and set data.root to a folder that holds:
+  img_align_celeba/000001.jpg ...
+  list_attr_celeba.txt
+  list_eval_partition.txt"""
+
+
+def read(settings: DataSettings) -> Source:
+    attributes_path = _find(settings.root, "list_attr_celeba.txt", "list_attr_celeba.csv")
+    splits_path = _find(settings.root, "list_eval_partition.txt", "list_eval_partition.csv")
+    folder = _find(settings.root, "img_align_celeba/*.jpg").parent
+    attributes, splits = (
+        _read(attributes_path, "blond_hair", "male"),
+        _read(splits_path, "partition"),
+    )
+    hair, gender = {"-1": "not blond", "1": "blond"}, {"-1": "female", "1": "male"}
+    attributes["label"] = translate(attributes_path, attributes.pop("blond_hair"), hair)
+    attributes["gender"] = translate(attributes_path, attributes.pop("male"), gender)
+    splits["split"] = translate(splits_path, splits.pop("partition"), SPLIT_NAMES)
+
+    table = pd.DataFrame({"path": sorted(path.name for path in folder.glob("[!.]*.jpg"))})
+    for path, sheet in ((attributes_path, attributes), (splits_path, splits)):
+        counts = sheet["path"].value_counts().reindex(table["path"], fill_value=0)
+        if wrong := list(counts.index[counts != 1]):
+            raise CdroError(
+                f"{path} should have one row for each image in {folder}, and does not for "
+                f"{some(wrong)}.\nIf it was cut short, fetch it again."
+            )
+        table = table.merge(sheet, on="path")
+    subset = f"This is a subset of CelebA: {len(table):,} of its {IMAGES:,} images."
+    return Source(table, folder, ["gender"], [subset] if len(table) < IMAGES else [])
+
+
+def _find(root: Path, *patterns: str) -> Path:
+    """Copies keep their files in the root, or up to two folders down (Anno/, celeba/Eval/)."""
+    for above in ("", "*/", "*/*/"):
+        for pattern in patterns:
+            if found := min(root.glob(above + pattern), default=None):
+                return found
+    raise CdroError(f"data.root: {root} has no {patterns[0]}.\n{INSTRUCTIONS}")
+
+
+def _read(path: Path, *columns: str) -> pd.DataFrame:
+    """`path` and `columns` from either layout's list, indexed by line number."""
+    if path.suffix == ".csv":
+        required = {"path": ["image_id", "filename"]} | {name: [name] for name in columns}
+        return read_sheet(path, required, only=True)
+    # The original lists are spaced unevenly. That of attributes starts with a count and a header
+    # that leaves out the first column; that of splits has neither.
+    header, table = ["path", "partition"], {}
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        cells = line.lower().split()
+        if set(columns) <= set(cells):
+            header = ["path", *cells]
+        elif len(cells) == len(header) and set(columns) <= set(header):
+            table[number] = [cells[0], *(cells[header.index(name)] for name in columns)]
+    return pd.DataFrame(list(table.values()), list(table), ["path", *columns], dtype=str)

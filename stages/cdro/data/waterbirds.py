@@ -1,0 +1,42 @@
+"""Waterbirds (Sagawa et al., ICLR 2020): birds from CUB pasted on backgrounds from Places."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cdro.data.download import download, unpack
+from cdro.data.sheets import read_sheet, translate
+from cdro.data.source import SPLIT_NAMES, Source, locate
+from cdro.errors import CdroError, some
+from cdro.settings.schema import DataSettings
+
+URL = "https://downloads.cs.stanford.edu/nlp/data/dro/waterbird_complete95_forest2water2.tar.gz"
+CHECKSUM = "sha256:56c51b77f7d17283ac97003d973e9107e8af9ceebffcb0c8be14d024f846f951"
+IMAGES = 11_788
+
+
+def read(settings: DataSettings) -> Source:
+    path = _metadata(settings)
+    sheet = read_sheet(path, {name: [name] for name in ("img_filename", "y", "split", "place")})
+    table = pd.DataFrame(
+        {
+            "path": sheet["img_filename"].str.replace("\\", "/"),
+            "label": translate(path, sheet["y"], {"0": "landbird", "1": "waterbird"}),
+            "split": translate(path, sheet["split"], SPLIT_NAMES),
+            "background": translate(path, sheet["place"], {"0": "land", "1": "water"}),
+        }
+    )
+    partial = f"This is not the standard Waterbirds: it has {len(table):,} images, not {IMAGES:,}."
+    return Source(table, path.parent, ["background"], [] if len(table) == IMAGES else [partial])
+
+
+def _metadata(settings: DataSettings) -> Path:
+    found = locate(settings.root, "metadata.csv")
+    if not found and settings.download:
+        found = locate(unpack(download(URL, CHECKSUM)), "metadata.csv")
+    if len(found) != 1:
+        raise CdroError(
+            f"data.root: {settings.root} should hold one metadata.csv, and has {some(found) or 'none'}.\n"
+            "Set it to the folder with Waterbirds' metadata.csv, or to data/raw for a download."
+        )
+    return found[0]

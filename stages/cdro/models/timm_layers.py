@@ -1,0 +1,44 @@
+"""Backbones from timm."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from timm.data import resolve_model_data_config  # type: ignore[attr-defined]
+from torch import Tensor, nn
+
+from cdro.models.depths import spread
+from cdro.models.features import PENULTIMATE
+from cdro.settings.schema import Geometry
+
+
+class TimmLayers(nn.Module):
+    def __init__(self, config: dict[str, Any], model: Any = None) -> None:
+        super().__init__()
+        self.model: Any = model or timm.create_model(config["name"], num_classes=0)
+        self.taps = spread(len(self.model.feature_info))
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        last, maps = self.model.forward_intermediates(images, indices=self.taps)
+        depths = {f"block{tap}": found for tap, found in zip(self.taps, maps, strict=True)}
+        return depths | {PENULTIMATE: self.model.forward_head(last, pre_logits=True)}
+
+
+def pretrained(name: str, weights: Path | None) -> tuple[nn.Module, dict[str, Any]]:
+    """The layers, and the fields of their `Backbone`. `weights` replaces the hub's."""
+    name = name.removeprefix("timm/")
+    torch.manual_seed(0)
+    overlay = {"file": str(weights)} if weights else None
+    model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0)
+    data = resolve_model_data_config(model)
+    size = data["input_size"][-1]
+    geometry = Geometry(
+        size=size,
+        resize=int(size / data["crop_pct"]),
+        squash=data["crop_mode"] == "squash",
+        interpolation=data["interpolation"],
+    )
+    config = {"name": name}
+    about = {"config": config, "geometry": geometry, "mean": data["mean"], "std": data["std"]}
+    return TimmLayers(config, model), about

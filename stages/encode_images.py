@@ -1,0 +1,22 @@
+"""Run a frozen backbone over the images, once for every later stage, prompt, seed and method."""
+
+import pipeline as at
+from cdro.models.backbone import Backbone
+from cdro.models.features import save_features
+from cdro.settings.schema import ComputeSettings
+
+
+def main() -> None:
+    backbone = Backbone.load(at.BACKBONE)
+    if backbone.frozen:
+        from cdro.models.embedding import Embedder
+
+        compute = ComputeSettings.load(at.settings("compute"))
+        Embedder(backbone, at.BACKBONE_WEIGHTS, compute).store(at.IMAGES, at.ENCODED)
+    else:
+        save_features(at.ENCODED, 0, [])
+        print("The backbone is to be trained, so nothing is encoded ahead.")
+
+
+if __name__ == "__main__":
+    at.run(main)
