@@ -34,6 +34,7 @@ stages:
       - stages/cdro/models/fetch.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/pipeline.py
@@ -50,6 +51,7 @@ stages:
       - stages/cdro/arrays.py
       - stages/cdro/data/attributes.py
       - stages/cdro/data/celeba.py
+      - stages/cdro/data/custom.py
       - stages/cdro/data/download.py
       - stages/cdro/data/images.py
       - stages/cdro/data/index.py
@@ -59,6 +61,8 @@ stages:
       - stages/cdro/data/prepare.py
       - stages/cdro/data/sheets.py
       - stages/cdro/data/source.py
+      - stages/cdro/data/splits.py
+      - stages/cdro/data/table.py
       - stages/cdro/data/waterbirds.py
       - stages/cdro/errors.py
       - stages/cdro/limits.py
@@ -90,6 +94,7 @@ stages:
       - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/compute.py
+      - stages/cdro/models/team.py
       - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
@@ -112,9 +117,11 @@ stages:
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
       - stages/cdro/models/lenet.py
+      - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/pipeline.py
@@ -144,13 +151,17 @@ stages:
       - stages/cdro/models/head.py
       - stages/cdro/models/lenet.py
       - stages/cdro/models/model.py
+      - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/cdro/training/augment.py
       - stages/cdro/training/batches.py
+      - stages/cdro/training/checkpoint.py
+      - stages/cdro/training/criterion.py
       - stages/cdro/training/fit.py
       - stages/cdro/training/frozen.py
       - stages/cdro/training/history.py
@@ -181,9 +192,11 @@ stages:
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
       - stages/cdro/models/lenet.py
+      - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/pipeline.py
@@ -213,9 +226,11 @@ stages:
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
       - stages/cdro/models/lenet.py
+      - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/pipeline.py
@@ -236,6 +251,7 @@ stages:
       - stages/cdro/errors.py
       - stages/cdro/groups/cavs.py
       - stages/cdro/groups/finding.py
+      - stages/cdro/groups/given.py
       - stages/cdro/groups/infer.py
       - stages/cdro/groups/inferred.py
       - stages/cdro/groups/joint.py
@@ -244,7 +260,9 @@ stages:
       - stages/cdro/groups/published.py
       - stages/cdro/groups/refit.py
       - stages/cdro/groups/space.py
+      - stages/cdro/limits.py
       - stages/cdro/models/features.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/cdro/tables.py
@@ -267,6 +285,7 @@ stages:
       - stages/cdro/errors.py
       - stages/cdro/groups/cavs.py
       - stages/cdro/groups/finding.py
+      - stages/cdro/groups/given.py
       - stages/cdro/groups/infer.py
       - stages/cdro/groups/inferred.py
       - stages/cdro/groups/joint.py
@@ -275,7 +294,9 @@ stages:
       - stages/cdro/groups/published.py
       - stages/cdro/groups/refit.py
       - stages/cdro/groups/space.py
+      - stages/cdro/limits.py
       - stages/cdro/models/features.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/cdro/tables.py
@@ -305,6 +326,7 @@ stages:
       - stages/cdro/models/features.py
       - stages/cdro/models/head.py
       - stages/cdro/models/model.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/pipeline.py
@@ -337,13 +359,17 @@ stages:
       - stages/cdro/models/head.py
       - stages/cdro/models/lenet.py
       - stages/cdro/models/model.py
+      - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/cdro/training/augment.py
       - stages/cdro/training/batches.py
+      - stages/cdro/training/checkpoint.py
+      - stages/cdro/training/criterion.py
       - stages/cdro/training/fit.py
       - stages/cdro/training/frozen.py
       - stages/cdro/training/history.py
@@ -360,6 +386,8 @@ stages:
     cmd: python stages/evaluate.py
     deps:
       - artifacts/settings/compute.json
+      - artifacts/settings/dro.json
+      - artifacts/concepts/manifest.json
       - artifacts/erm
       - artifacts/model
       - artifacts/history/erm.json
@@ -379,6 +407,7 @@ stages:
       - stages/cdro/evaluation/accuracy.py
       - stages/cdro/evaluation/export.py
       - stages/cdro/evaluation/labels.py
+      - stages/cdro/evaluation/provenance.py
       - stages/cdro/evaluation/reliance.py
       - stages/cdro/evaluation/result.py
       - stages/cdro/evaluation/summary.py
@@ -395,9 +424,11 @@ stages:
       - stages/cdro/models/head.py
       - stages/cdro/models/lenet.py
       - stages/cdro/models/model.py
+      - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
       - stages/cdro/progress.py
+      - stages/cdro/resume.py
       - stages/cdro/settings/schema.py
       - stages/cdro/storage.py
       - stages/cdro/tables.py
@@ -409,6 +440,51 @@ stages:
     metrics:
       - artifacts/metrics.json:
           cache: false
+  report:
+    cmd: python stages/report.py
+    deps:
+      - artifacts/settings
+      - artifacts/concepts
+      - artifacts/groups/inferred.safetensors
+      - artifacts/history/erm.json
+      - artifacts/history/dro.json
+      - artifacts/evaluation
+      - data/prepared/images.npy
+      - data/prepared/index.safetensors
+      - data/prepared/truth.safetensors
+      - stages/cdro/report/page.html
+      - stages/report.py
+      - stages/cdro/arrays.py
+      - stages/cdro/concepts/archive.py
+      - stages/cdro/concepts/embedded.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/images.py
+      - stages/cdro/data/index.py
+      - stages/cdro/errors.py
+      - stages/cdro/evaluation/accuracy.py
+      - stages/cdro/evaluation/labels.py
+      - stages/cdro/evaluation/provenance.py
+      - stages/cdro/evaluation/reliance.py
+      - stages/cdro/evaluation/result.py
+      - stages/cdro/evaluation/summary.py
+      - stages/cdro/groups/finding.py
+      - stages/cdro/groups/groups.py
+      - stages/cdro/groups/inferred.py
+      - stages/cdro/groups/space.py
+      - stages/cdro/limits.py
+      - stages/cdro/models/features.py
+      - stages/cdro/models/head.py
+      - stages/cdro/report/charts.py
+      - stages/cdro/report/page.py
+      - stages/cdro/report/verdict.py
+      - stages/cdro/resume.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/storage.py
+      - stages/cdro/tables.py
+      - stages/cdro/training/history.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/report.html
 
 plots:
   - Training loss:

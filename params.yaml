@@ -35,12 +35,15 @@ model:
   frozen: null
   weights: null
   mean: null
+  size: null
   resize: null
   squash: null
 
 compute:
   device: auto
   precision: null
+  compile: null
+  torchrun: null
 
 erm:
   optimizer: null
@@ -71,3 +74,4 @@ dro:
   adjustment: null
   pull: null
   borrow: null
+  rho: null

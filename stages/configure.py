@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pipeline as at
+from cdro.errors import run
 from cdro.settings.inputs import locate_inputs
 from cdro.settings.params import read_yaml
 from cdro.settings.resolve import resolve
@@ -17,4 +18,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

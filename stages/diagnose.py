@@ -3,6 +3,7 @@
 import pipeline as at
 from cdro.concepts.embedded import load_embedded
 from cdro.data.index import Index
+from cdro.errors import run
 from cdro.evaluation.reliance import Diagnoses, diagnose
 from cdro.groups.inferred import Inferred
 from cdro.models.features import PENULTIMATE, load_features
@@ -22,4 +23,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

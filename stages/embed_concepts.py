@@ -7,6 +7,7 @@ from cdro.concepts.archive import Concepts
 from cdro.concepts.embedded import EmbeddedConcept, save_embedded, usable_examples
 from cdro.data.attributes import Truth
 from cdro.data.images import decode, in_parallel
+from cdro.errors import run
 from cdro.models.backbone import Backbone
 from cdro.models.features import Features, gather, load_features
 from cdro.settings.schema import ComputeSettings
@@ -33,4 +34,4 @@ def embed(concepts: Concepts) -> Features:
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

@@ -1,8 +1,9 @@
 """Run a frozen backbone over the images, once for every later stage, prompt, seed and method."""
 
 import pipeline as at
+from cdro.errors import run
 from cdro.models.backbone import Backbone
-from cdro.models.features import save_features
+from cdro.models.features import list_depths
 from cdro.settings.schema import ComputeSettings
 
 
@@ -12,11 +13,12 @@ def main() -> None:
         from cdro.models.embedding import Embedder
 
         compute = ComputeSettings.load(at.settings("compute"))
-        Embedder(backbone, at.BACKBONE_WEIGHTS, compute).store(at.IMAGES, at.ENCODED)
+        at.share_out(compute.torchrun)
+        Embedder(backbone, at.BACKBONE_WEIGHTS, compute).store(at.IMAGES, at.ENCODED, at.SCRATCH)
     else:
-        save_features(at.ENCODED, 0, [])
+        list_depths(at.ENCODED, [])
         print("The backbone is to be trained, so nothing is encoded ahead.")
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

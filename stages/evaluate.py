@@ -8,6 +8,7 @@ import numpy as np
 import pipeline as at
 from cdro.data.attributes import Truth
 from cdro.data.index import Index
+from cdro.errors import run
 from cdro.evaluation import export
 from cdro.evaluation.reliance import Diagnoses
 from cdro.evaluation.result import evaluate
@@ -15,8 +16,8 @@ from cdro.evaluation.summary import summarise
 from cdro.groups.inferred import Inferred
 from cdro.models.features import PENULTIMATE, load_features
 from cdro.models.model import Model
-from cdro.settings.schema import ComputeSettings
-from cdro.storage import Rows, save_text
+from cdro.settings.schema import ComputeSettings, RobustTraining
+from cdro.storage import Rows, load_json, save_text
 from cdro.training.history import History
 
 
@@ -28,16 +29,16 @@ def main() -> None:
     if not filecmp.cmp(model.body, at.ERM_BODY, shallow=False):
         from cdro.models.embedding import Embedder
 
-        embedder = Embedder(
-            model.backbone, model.body, ComputeSettings.load(at.settings("compute"))
-        )
+        compute = ComputeSettings.load(at.settings("compute"))
+        embedder = Embedder(model.backbone, model.body, compute, every_depth=False)
         features = np.concatenate([b[PENULTIMATE] for b in embedder.rows(Rows(at.IMAGES), test)])
     robust = model.head.probabilities(features)
 
     predictions = {"erm": erm.argmax(axis=1), "robust": robust.argmax(axis=1)}
     inferred, diagnoses = Inferred.load(at.INFERRED), Diagnoses.load(at.DIAGNOSES).attributes
-    result = evaluate(index, Truth.load(at.TRUTH), inferred, diagnoses, predictions)
-    result.save(at.EVALUATION / "result.json")
+    run_with = RobustTraining.load(at.settings("dro")), load_json(at.CONCEPT_MANIFEST)["source"]
+    result = evaluate(index, Truth.load(at.TRUTH), inferred, diagnoses, predictions, *run_with)
+    result.save(at.RESULT)
     save_text(at.METRICS, json.dumps(result.metrics(), indent=2) + "\n")
     export.save_group_table(at.EVALUATION / "groups.csv", result)
     export.save_predictions(at.EVALUATION / "predictions.csv", index, erm, robust)
@@ -53,4 +54,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

@@ -1,23 +1,24 @@
 """Store every image's features in the ERM model, at several depths."""
 
-import shutil
-
 import pipeline as at
+from cdro.errors import run
 from cdro.models.backbone import Backbone
 from cdro.settings.schema import ComputeSettings
+from cdro.storage import copy_folder
 
 
 def main() -> None:
     backbone = Backbone.load(at.BACKBONE)
     if backbone.frozen:
-        shutil.copytree(at.ENCODED, at.FEATURES, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        copy_folder(at.ENCODED, at.FEATURES)
         print("The backbone is frozen, so the encoded features stand.")
     else:
         from cdro.models.embedding import Embedder
 
         compute = ComputeSettings.load(at.settings("compute"))
-        Embedder(backbone, at.ERM_BODY, compute).store(at.IMAGES, at.FEATURES)
+        at.share_out(compute.torchrun)
+        Embedder(backbone, at.ERM_BODY, compute).store(at.IMAGES, at.FEATURES, at.SCRATCH)
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

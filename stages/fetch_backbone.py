@@ -1,6 +1,7 @@
 """Describe the backbone, and store the weights that training starts from."""
 
 import pipeline as at
+from cdro.errors import run
 from cdro.models.fetch import fetch_backbone
 from cdro.settings.schema import ModelSettings
 from cdro.storage import save_arrays
@@ -15,4 +16,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

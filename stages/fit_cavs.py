@@ -3,7 +3,8 @@
 import pipeline as at
 from cdro.concepts.embedded import load_embedded
 from cdro.data.index import Index
-from cdro.groups.infer import labellers, save_cavs
+from cdro.errors import run
+from cdro.groups.infer import check_group_count, labeller, save_cavs, split
 from cdro.models.features import load_features
 from cdro.settings.schema import LabelSettings
 
@@ -11,12 +12,13 @@ from cdro.settings.schema import LabelSettings
 def main() -> None:
     settings, index = LabelSettings.load(at.settings("labels")), Index.load(at.INDEX)
     concepts = load_embedded(at.CONCEPT_FEATURES)
-    attributes = labellers(load_features(at.FEATURES), index, concepts, settings)
-    cavs = {name: labeller.fit_cavs() for name, labeller in attributes.items()}
+    check_group_count(index, concepts)
+    train = split(load_features(at.FEATURES), index, "train")
+    cavs = {name: labeller(settings).fit_cavs(*train, c) for name, c in concepts.items()}
     save_cavs(at.CAVS, cavs)
     for name, by_depth in cavs.items():
         print(f"CAVs for {name} at: {', '.join(by_depth)}")
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

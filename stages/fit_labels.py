@@ -4,7 +4,8 @@ import pipeline as at
 from cdro.concepts.embedded import load_embedded
 from cdro.data.attributes import save_attributes
 from cdro.data.index import Index
-from cdro.groups.infer import labellers, load_cavs, read_attribute, save_group_list
+from cdro.errors import run
+from cdro.groups.infer import labeller, load_cavs, read_attribute, save_group_list, split
 from cdro.groups.inferred import Inferred
 from cdro.models.features import load_features
 from cdro.settings.schema import LabelSettings
@@ -13,9 +14,10 @@ from cdro.settings.schema import LabelSettings
 def main() -> None:
     settings, index = LabelSettings.load(at.settings("labels")), Index.load(at.INDEX)
     concepts = load_embedded(at.CONCEPT_FEATURES)
-    attributes = labellers(load_features(at.FEATURES), index, concepts, settings)
-    cavs = load_cavs(at.CAVS)
-    inferred = Inferred({n: read_attribute(a, cavs[n], index) for n, a in attributes.items()})
+    features, cavs = load_features(at.FEATURES), load_cavs(at.CAVS)
+    train = split(features, index, "train")
+    fitted = {name: labeller(settings).fit(*train, c, cavs[name]) for name, c in concepts.items()}
+    inferred = Inferred({name: read_attribute(f, features, index) for name, f in fitted.items()})
     inferred.save(at.INFERRED)
     save_attributes(at.INFERRED_VALUES, inferred.attributes)
     save_group_list(at.GROUP_LIST, index, inferred)
@@ -27,4 +29,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

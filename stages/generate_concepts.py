@@ -2,6 +2,7 @@
 
 import pipeline as at
 from cdro.concepts.collect import collect_concepts
+from cdro.errors import run
 from cdro.settings.schema import ConceptSettings
 
 
@@ -11,4 +12,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

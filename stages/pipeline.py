@@ -1,10 +1,13 @@
-"""Where the pipeline keeps its files, and how a stage ends."""
+"""Where the pipeline keeps its files, and how a stage is shared among processes."""
 
+import os
+import shlex
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-from cdro.errors import CdroError
+# OpenMP's threads spin for milliseconds while they wait. When another program wants a core, as a
+# parallel experiment does, that makes training tens of times slower.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 PARAMS = Path("params.yaml")
 
@@ -17,6 +20,7 @@ BACKBONE = Path("artifacts/backbone/backbone.json")
 GEOMETRY = Path("artifacts/backbone/geometry.json")
 BACKBONE_WEIGHTS = Path("artifacts/backbone/weights.safetensors")
 CONCEPTS = Path("artifacts/concepts")
+CONCEPT_MANIFEST = CONCEPTS / "manifest.json"
 ENCODED = Path("artifacts/encoded")
 ERM = Path("artifacts/erm")
 ERM_BODY = ERM / "body.safetensors"
@@ -33,15 +37,17 @@ HISTORY = Path("artifacts/history/dro.json")
 EVALUATION = Path("artifacts/evaluation")
 PLOTS = Path("artifacts/plots")
 METRICS = Path("artifacts/metrics.json")
+RESULT = EVALUATION / "result.json"
+REPORT = Path("artifacts/report.html")
+SCRATCH = Path("artifacts/unfinished")  # not an output, so DVC leaves it when a stage starts again
 
 
 def settings(section: str) -> Path:
     return Path(f"artifacts/settings/{section}.json")
 
 
-def run(main: Callable[[], None]) -> None:
-    """Run a stage. A fault that the user can mend ends it with a message, not a traceback."""
-    try:
-        main()
-    except CdroError as error:
-        sys.exit(f"\n{error}\n")
+def share_out(torchrun: str | None) -> None:
+    """If `compute.torchrun` is set, start this stage again as that many processes."""
+    if torchrun and "TORCHELASTIC_RUN_ID" not in os.environ:
+        launcher = [sys.executable, "-m", "torch.distributed.run", *shlex.split(torchrun)]
+        os.execv(sys.executable, [*launcher, sys.argv[0]])

@@ -3,6 +3,7 @@
 import pipeline as at
 from cdro.data.index import SPLITS
 from cdro.data.prepare import prepare
+from cdro.errors import run
 from cdro.settings.schema import DataSettings, Geometry
 
 
@@ -17,4 +18,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

@@ -1,15 +1,14 @@
 """Train the robust model on the inferred groups, or the baseline that `method` names."""
 
-import shutil
-
 import pipeline as at
 from cdro.data.attributes import Truth, load_attributes
 from cdro.data.index import Index
+from cdro.errors import run
 from cdro.groups.groups import Groups
 from cdro.models.backbone import Backbone
 from cdro.models.features import PENULTIMATE, load_features
 from cdro.settings.schema import ComputeSettings, RobustTraining
-from cdro.storage import Rows
+from cdro.storage import Rows, copy_folder
 from cdro.training import methods
 from cdro.training.fit import Learner
 from cdro.training.history import History
@@ -18,9 +17,9 @@ from cdro.training.history import History
 def main() -> None:
     settings = RobustTraining.load(at.settings("dro"))
     index, inferred = Index.load(at.INDEX), load_attributes(at.INFERRED_VALUES)
-    if not inferred and settings.method in ("concept_dro", "reweight", "dfr"):
+    if not inferred and settings.needs_inferred_groups:
         print("The data shows none of the concepts, so the ERM model stands.")
-        shutil.copytree(at.ERM, at.MODEL, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        copy_folder(at.ERM, at.MODEL)
         History().save(at.HISTORY)
         return
 
@@ -28,8 +27,9 @@ def main() -> None:
     if backbone.frozen or settings.method == "dfr":  # a new head on the ERM model's body
         weights, inputs = at.ERM_BODY, load_features(at.FEATURES)[PENULTIMATE]
     else:
+        at.share_out(compute.torchrun)
         weights, inputs = at.BACKBONE_WEIGHTS, Rows(at.IMAGES)
-    learner = Learner(index.classes, backbone, weights, inputs, compute)
+    learner = Learner(index.classes, backbone, weights, inputs, compute, at.SCRATCH)
     groups = Groups.of(index, inferred)
     plans = {
         "concept_dro": lambda: methods.group_dro(index, groups),
@@ -39,8 +39,8 @@ def main() -> None:
         "jtt": lambda: methods.jtt(index, groups, learner, settings),
         "oracle": lambda: methods.oracle(index, Truth.load(at.TRUTH), inferred),
     }
-    learner.fit(at.MODEL, plans[settings.method](), settings).save(at.HISTORY)
+    learner.fit(plans[settings.method](), settings, at.MODEL, at.HISTORY)
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

@@ -2,6 +2,7 @@
 
 import pipeline as at
 from cdro.data.index import Index
+from cdro.errors import run
 from cdro.models.backbone import Backbone
 from cdro.models.features import PENULTIMATE, load_features
 from cdro.settings.schema import ComputeSettings, Training
@@ -12,11 +13,18 @@ from cdro.training.fit import Learner
 
 def main() -> None:
     index, backbone = Index.load(at.INDEX), Backbone.load(at.BACKBONE)
-    inputs = load_features(at.ENCODED)[PENULTIMATE] if backbone.frozen else Rows(at.IMAGES)
-    compute = ComputeSettings.load(at.settings("compute"))
-    learner = Learner(index.classes, backbone, at.BACKBONE_WEIGHTS, inputs, compute)
-    learner.fit(at.ERM, methods.erm(index), Training.load(at.settings("erm"))).save(at.ERM_HISTORY)
+    compute, settings = (
+        ComputeSettings.load(at.settings("compute")),
+        Training.load(at.settings("erm")),
+    )
+    if backbone.frozen:
+        inputs = load_features(at.ENCODED)[PENULTIMATE]
+    else:
+        at.share_out(compute.torchrun)
+        inputs = Rows(at.IMAGES)
+    learner = Learner(index.classes, backbone, at.BACKBONE_WEIGHTS, inputs, compute, at.SCRATCH)
+    learner.fit(methods.erm(index), settings, at.ERM, at.ERM_HISTORY)
 
 
 if __name__ == "__main__":
-    at.run(main)
+    run(main)

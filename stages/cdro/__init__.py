@@ -1,1 +1,21 @@
 """Concept DRO: robust image classifiers from a named shortcut, with no group labels."""
+
+from typing import TYPE_CHECKING
+
+from cdro.lazy import exports
+
+if TYPE_CHECKING:
+    from cdro.deploy.classifier import Classifier, load
+    from cdro.errors import CdroError
+    from cdro.groups.labeller import GroupLabeller
+    from cdro.training.objectives import GroupDROLoss
+
+__all__ = ["CdroError", "Classifier", "GroupDROLoss", "GroupLabeller", "load"]
+__getattr__ = exports(
+    __name__,
+    CdroError="errors",
+    Classifier="deploy.classifier",
+    GroupDROLoss="training.objectives",
+    GroupLabeller="groups.labeller",
+    load="deploy.classifier",
+)

@@ -1,6 +1,8 @@
 """The error that users can act on, and helpers that word it."""
 
-from collections.abc import Iterable, Sequence
+import errno
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -31,3 +33,20 @@ def some(items: Sequence[object], limit: int = 5) -> str:
 
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
+
+
+def run(main: Callable[[], None]) -> None:
+    """Run a program. A fault that the user can mend ends it with a message, not a traceback."""
+    try:
+        main()
+    except CdroError as error:
+        sys.exit(f"\n{error}\n")
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit(
+                "\nThe disk is full. Nothing unfinished counts as done.\n"
+                "Free some space (`dvc gc --workspace` drops earlier runs), and run again.\n"
+            )
+        if error.filename:
+            sys.exit(f"\n{error.filename}: {error.strerror}.\n")
+        raise

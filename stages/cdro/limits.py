@@ -7,6 +7,7 @@ IMAGES = 2_000_000
 CLASSES = 1_000
 VALUES = 50  # of one attribute
 GROUPS = 10_000
+LISTED = 200  # faulty files named in one message
 
 
 def check_limit(count: int, limit: int, what: str, advice: str) -> None:

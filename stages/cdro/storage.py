@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike
 from platformdirs import user_cache_path
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from cdro.arrays import Array, Ints
@@ -26,7 +26,7 @@ FORMAT = 1
 def writing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes its name only once it has been written in full."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f"{path.name}.partial")
     try:
         with partial.open("wb") as file:
             yield file
@@ -45,7 +45,8 @@ def save_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def load_json(path: Path) -> dict[str, Any]:
-    return _without_version(json.loads(path.read_bytes()), path)
+    with _reading(path):
+        return _without_version(json.loads(path.read_bytes()), path)
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array], **about: Any) -> None:
@@ -57,10 +58,21 @@ def save_arrays(path: Path, arrays: Mapping[str, Array], **about: Any) -> None:
 
 
 def load_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
-    with safe_open(path, "numpy") as file:
+    with _reading(path), safe_open(path, "numpy") as file:
         about = _without_version(json.loads(file.metadata()["cdro"]), path)
         names = file.keys()
         return {name: file.get_tensor(name) for name in names}, about
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (json.JSONDecodeError, UnicodeDecodeError, SafetensorError) as error:
+        raise CdroError(
+            f"{path} is damaged or cut short ({error}).\n"
+            "Copy it again, or make it again with `dvc repro --force`."
+        ) from error
 
 
 def _without_version(content: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -73,39 +85,37 @@ def _without_version(content: dict[str, Any], path: Path) -> dict[str, Any]:
     return content
 
 
-@contextmanager
-def writing_rows(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> Iterator[BinaryIO]:
-    """A .npy file to append rows to, so that the array never has to fit in memory."""
-    with writing(path) as file:
-        needed = math.prod(shape) * np.dtype(dtype).itemsize
-        free = shutil.disk_usage(path.parent).free
-        if needed > free:
-            raise CdroError(
-                f"{path} needs {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free.\n"
-                "Free some space (`dvc gc --workspace` drops earlier runs), or move the project."
-            )
-        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)
-        yield file
+def start_rows(file: BinaryIO, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+    """Begin a .npy file to append rows to, so that the array never has to fit in memory."""
+    needed, folder = math.prod(shape) * np.dtype(dtype).itemsize, Path(file.name).parent
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise CdroError(
+            f"{folder} needs {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free.\n"
+            "Free some space (`dvc gc --workspace` drops earlier runs), or move the project."
+        )
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
 
 
 class Rows:
-    """A .npy file that is read some rows at a time.
+    """A .npy file, or the rows of it in `only`, read some rows at a time.
 
     Each read maps the file anew: one lasting map would keep every page that it touched resident.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, only: Ints | None = None) -> None:
         mapped = np.load(path, mmap_mode="r")
-        self.shape: tuple[int, ...] = mapped.shape
-        self.nbytes: int = mapped.nbytes
+        self.path, self.only = path, only
+        self.shape: tuple[int, ...] = (len(mapped if only is None else only), *mapped.shape[1:])
+        self.nbytes: int = math.prod(self.shape) * mapped.itemsize
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, rows: slice | Ints) -> Array:
-        return np.array(np.load(self.path, mmap_mode="r")[rows])
+        found = np.load(self.path, mmap_mode="r")[rows if self.only is None else self.only[rows]]
+        return np.array(found) if isinstance(found, np.memmap) else found
 
 
 def chunks(total: int, size: int) -> Iterator[slice]:
@@ -129,3 +139,8 @@ def fingerprint(path: Path) -> str:
     stats = ((file.relative_to(path), file.stat()) for file in files_in(path))
     listing = repr([(str(name), stat.st_size, stat.st_mtime_ns) for name, stat in stats])
     return hashlib.sha256(listing.encode()).hexdigest()
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    """Without the permissions, since DVC makes what it has cached read-only."""
+    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)

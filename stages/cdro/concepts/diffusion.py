@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock
 from PIL import Image
 
 from cdro.arrays import Floats
@@ -57,7 +58,11 @@ class Generator:
             for number in range(count)
         ]
         seeds: dict[Request, int] = {}
-        with progress(f"Generating ({self.device})", len(requests)) as self.bar:
+        self.cache.mkdir(parents=True, exist_ok=True)
+        with (
+            FileLock(self.cache / "lock"),  # parallel runs would make the same images twice
+            progress(f"Generating ({self.device})", len(requests)) as self.bar,
+        ):
             for attempt in range(ATTEMPTS):
                 tried = {r: r.seed(self.seed, attempt) for r in requests if r not in seeds}
                 self._make({seed: request.prompt for request, seed in tried.items()})

@@ -43,7 +43,8 @@ def usable_examples(examples: Truth, names: list[str]) -> dict[str, Attribute]:
         attribute = examples.find(name)
         if attribute is None:
             raise CdroError(
-                f"concepts.attributes: the data has no column {name}. {suggest(name, examples.attributes)}"
+                f"concepts.attributes: the data has no column {name}. "
+                f"{suggest(name, examples.attributes)}"
             )
         counts = np.bincount(attribute.codes + 1, minlength=len(attribute.values) + 1)[1:]
         if len(counts) < 2 or counts.min() < FEWEST_CONCEPT_IMAGES:

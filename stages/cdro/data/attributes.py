@@ -11,6 +11,7 @@ from cdro.arrays import Ints
 from cdro.storage import load_arrays, save_arrays
 
 UNKNOWN = -1
+UNNAMED = "a"  # SubpopBench's column of true values, which does not say what they are of
 
 
 @dataclass(frozen=True)

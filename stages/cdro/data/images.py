@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
@@ -12,30 +12,16 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from cdro.arrays import Array
 from cdro.errors import CdroError
-from cdro.limits import PIXELS
+from cdro.limits import LISTED, PIXELS
 from cdro.settings.schema import Geometry
+from cdro.storage import chunks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
-SUFFIXES = {
-    f".{s}"
-    for s in [
-        "jpg",
-        "jpeg",
-        "jfif",
-        "png",
-        "webp",
-        "bmp",
-        "gif",
-        "tif",
-        "tiff",
-        "ppm",
-        "pgm",
-        "avif",
-    ]
-}
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif"}
+SUFFIXES |= {".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm"}
 # Photographs that we cannot decode. They are reported, where other files are passed over.
 UNSUPPORTED = {".heic", ".heif"}
 
@@ -64,8 +50,7 @@ def open_image(file: Path | IO[bytes], side: int) -> Image.Image:
             if image.width * image.height > PIXELS:
                 raise Image.DecompressionBombError
             image.draft(None, (2 * side, 2 * side))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_rgb(image)
+            return as_shown(image)
     except FileNotFoundError as error:
         raise UnreadableImageError("missing") from error
     except UnidentifiedImageError as error:
@@ -76,12 +61,14 @@ def open_image(file: Path | IO[bytes], side: int) -> Image.Image:
         raise UnreadableImageError(f"unreadable ({error})") from error
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def as_shown(image: Image.Image) -> Image.Image:
+    """Upright, as RGB, and on white where it is transparent."""
+    image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip, not scale
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def fit(image: Image.Image, geometry: Geometry) -> Array:
@@ -106,11 +93,24 @@ def decode(file: Path | IO[bytes], geometry: Geometry) -> Array:
 def in_parallel(
     function: Callable[[Item], Result], items: Iterable[Item], batch_size: int = 256
 ) -> Iterator[list[Result]]:
-    """Results in order, a batch at a time. Threads suffice, since Pillow releases the GIL."""
-    remaining = iter(items)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
-        while batch := list(islice(remaining, batch_size)):
-            yield list(pool.map(function, batch))
+    """Results in order, a batch at a time, with the next one under way while each is in use.
+
+    Threads suffice, since Pillow releases the GIL. They get items in parcels, because handing over
+    a small image costs as much as decoding it.
+    """
+    remaining, threads = iter(items), min(os.cpu_count() or 1, 16)
+    with ThreadPoolExecutor(threads) as pool:
+
+        def start() -> list[Future[list[Result]]]:
+            batch = list(islice(remaining, batch_size))
+            parcels = chunks(len(batch), max(len(batch) // (2 * threads), 1))
+            return [pool.submit(list, map(function, batch[part])) for part in parcels]
+
+        pending = start()
+        while pending:
+            results = [result for parcel in pending for result in parcel.result()]
+            pending = start()
+            yield results
 
 
 class Decoder:
@@ -130,7 +130,8 @@ class Decoder:
 
     def check(self, total: int, advice: str = "Replace or remove them.") -> None:
         if self.faults:
-            lines = "".join(f"  {path}: {cause}\n" for path, cause in sorted(self.faults.items()))
+            listed = sorted(self.faults.items())[:LISTED]
+            lines = "".join(f"  {path}: {cause}\n" for path, cause in listed)
             raise CdroError(
                 f"{lines}{len(self.faults):,} of {total:,} images cannot be used. {advice}"
             )

@@ -11,7 +11,7 @@ from PIL import Image
 
 from cdro import limits
 from cdro.arrays import Pixels
-from cdro.data import celeba, painted_digits, waterbirds
+from cdro.data import celeba, custom, painted_digits, waterbirds
 from cdro.data.attributes import Attribute, Truth
 from cdro.data.images import Decoder, fit, in_parallel
 from cdro.data.index import LEFT_OUT, SPLITS, Index
@@ -20,13 +20,14 @@ from cdro.errors import CdroError, some
 from cdro.limits import check_limit
 from cdro.progress import progress
 from cdro.settings.schema import DataSettings, Geometry
-from cdro.storage import writing_rows
+from cdro.storage import start_rows, writing
 
 READERS: dict[str, Callable[[DataSettings], Source]] = {
     "embedded_digits": painted_digits.read_embedded,
     "full_digits": painted_digits.read_full,
     "waterbirds": waterbirds.read,
     "celeba": celeba.read,
+    "custom": custom.read,
 }
 
 
@@ -73,7 +74,8 @@ def _write_pixels(source: Source, geometry: Geometry, path: Path) -> list[bytes]
     images, count = source.images, len(source.table)
     shape, decoder, hashes = (count, geometry.size, geometry.size, 3), Decoder(geometry), []
     batches: Iterable[Pixels | list[Pixels]]
-    with writing_rows(path, shape, np.uint8) as file, progress("Preparing", count) as bar:
+    with writing(path) as file, progress("Preparing", count) as bar:
+        start_rows(file, shape, np.uint8)
         if isinstance(images, Path):
             batches = in_parallel(decoder, (images / name for name in source.table["path"]))
         elif images.shape == shape and geometry.resize == geometry.size:

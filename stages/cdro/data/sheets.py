@@ -15,11 +15,15 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50  # rows
 
 
+class NoHeaderError(CdroError):
+    """The file is some other table than the one that was looked for."""
+
+
 def read_text(path: Path) -> str:
     try:
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise CdroError(f"{path} is not UTF-8 text ({error}).\nSave it as “CSV UTF-8”.") from error
+        raise CdroError(f"{path} is not UTF-8 text ({error}).\nSave it as CSV UTF-8.") from error
     start = text.lstrip()[:200].lower()
     if not start:
         raise CdroError(f"{path} is empty.\nIf it was downloaded, fetch it again.")
@@ -51,7 +55,7 @@ def read_sheet(
             if None not in found:
                 names = [found.get(name, name) for name in header]
                 return _table(path, names, rows, required if only else names)
-    raise CdroError(
+    raise NoHeaderError(
         f"{path} has no header row with the columns {' and '.join(required)}. "
         f"It starts with: {text.lstrip().splitlines()[0][:100]}\n"
         "Name the columns in a row of their own, separated by commas, semicolons or tabs."
@@ -99,7 +103,8 @@ def translate(
     result = column.str.lower().str.removesuffix(".0").map(meanings)
     if len(wrong := column[result.isna()]):
         raise CdroError(
-            f"{path}: the column {column.name} has {wrong.iloc[0]!r} on line {some(list(wrong.index))}.\n"
+            f"{path}: the column {column.name} has {wrong.iloc[0]!r} "
+            f"on line {some(list(wrong.index))}.\n"
             f"It can hold: {', '.join(filter(None, meanings))}."
         )
     return result

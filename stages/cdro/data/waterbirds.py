@@ -36,7 +36,8 @@ def _metadata(settings: DataSettings) -> Path:
         found = locate(unpack(download(URL, CHECKSUM)), "metadata.csv")
     if len(found) != 1:
         raise CdroError(
-            f"data.root: {settings.root} should hold one metadata.csv, and has {some(found) or 'none'}.\n"
+            f"data.root: {settings.root} should hold one metadata.csv, "
+            f"and has {some(found) or 'none'}.\n"
             "Set it to the folder with Waterbirds' metadata.csv, or to data/raw for a download."
         )
     return found[0]

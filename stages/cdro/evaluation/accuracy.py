@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdro.arrays import Flags, Ints
+from cdro.arrays import Array, Flags, Ints
 from cdro.groups.groups import Groups
 from cdro.settings.schema import Record
 
@@ -17,7 +17,7 @@ class Accuracy(Record):
     by_group: list[float | None]
 
 
-def grade(correct: Flags, rows: Ints, groups: Groups, train_sizes: Ints) -> Accuracy:
+def grade(correct: Flags, rows: Ints, groups: Groups, train_sizes: Array) -> Accuracy:
     """`correct` has an entry for each of `rows`."""
     sizes, shares = groups.sizes(rows), groups.shares(rows, correct)
     present = sizes > 0

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cdro.arrays import Flags
-from cdro.data.attributes import UNKNOWN, Attribute, Truth
+from cdro.data.attributes import UNKNOWN, UNNAMED, Attribute, Truth
 from cdro.data.index import Index
 from cdro.groups.groups import Groups
 from cdro.settings.schema import Record
@@ -18,17 +18,41 @@ class LabelQuality(Record):
     minority_recall: float | None = None
 
 
-def grade_labels(index: Index, inferred: Mapping[str, Attribute], truth: Truth) -> LabelQuality:
-    """Grade the attributes that the truth has too, matching them and their values by name."""
-    guessed, known = {}, {}
+def true_values(inferred: Mapping[str, Attribute], truth: Truth) -> dict[str, Attribute]:
+    """The truth about each inferred attribute that has one, with the values in the same order.
+
+    Values pair up by name. If they share no name, as with 0 and 1, they pair up as they best agree.
+    A true value that no concept shows comes last: it is still a group, and always missed.
+    """
+    matched = {}
     for name, guess in inferred.items():
-        true = truth.find(name)
-        if true and (true.recoded(guess.values) != UNKNOWN).any():
-            # A true value that no concept shows is still a group, and one that is always missed.
-            named = {value.casefold() for value in guess.values}
-            values = guess.values + [v for v in true.values if v.casefold() not in named]
-            guessed[name] = Attribute(values, guess.codes)
-            known[name] = Attribute(values, true.recoded(values))
+        true = truth.find(name) or (truth.find(UNNAMED) if len(inferred) == 1 else None)
+        if true is None:
+            continue
+        if (true.recoded(guess.values) == UNKNOWN).all():
+            true = _renamed(true, guess)
+        named = {value.casefold() for value in guess.values}
+        values = guess.values + [v for v in true.values if v.casefold() not in named]
+        matched[name] = Attribute(values, true.recoded(values))
+    return matched
+
+
+def _renamed(true: Attribute, guess: Attribute) -> Attribute:
+    from scipy.optimize import linear_sum_assignment
+
+    known = true.codes != UNKNOWN
+    agreement = np.zeros((len(true.values), len(guess.values)))
+    np.add.at(agreement, (true.codes[known], guess.codes[known]), 1)
+    values = list(true.values)
+    for theirs, ours in zip(*linear_sum_assignment(agreement, maximize=True), strict=True):
+        values[theirs] = guess.values[ours]
+    return Attribute(values, true.codes)
+
+
+def grade_labels(index: Index, inferred: Mapping[str, Attribute], truth: Truth) -> LabelQuality:
+    guessed, known = {}, {}
+    for name, true in true_values(inferred, truth).items():
+        guessed[name], known[name] = Attribute(true.values, inferred[name].codes), true
     if not known:
         return LabelQuality()
     ours, theirs = Groups.of(index, guessed), Groups.of(index, known)

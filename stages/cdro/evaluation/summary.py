@@ -9,7 +9,7 @@ from cdro.tables import aligned, percent
 
 def summarise(result: Result) -> str:
     rows = [["Test accuracy", "worst group", "95% interval", "average", "train-weighted"]]
-    for name, accuracy in (("ERM", result.erm), ("Concept DRO", result.robust)):
+    for name, accuracy in (("ERM", result.erm), (result.method, result.robust)):
         low, high = accuracy.worst_group_interval
         rows.append(
             [
@@ -20,7 +20,7 @@ def summarise(result: Result) -> str:
                 percent(accuracy.weighted_average),
             ]
         )
-    parts = [aligned(rows)]
+    parts = [aligned(rows), aligned(provenance(result), left=2)]
     parts += [_describe(name, diagnosis) for name, diagnosis in result.attributes.items()]
     labels = result.labels
     if labels.precision is not None or labels.minority_precision is not None:
@@ -31,6 +31,15 @@ def summarise(result: Result) -> str:
         )
     parts += [fill(f"Note: {note}", 100, subsequent_indent="  ") for note in result.notes]
     return "\n\n".join(parts) + "\n"
+
+
+def provenance(result: Result) -> list[tuple[str, str]]:
+    return [
+        ("Graded by", f"{result.groups} groups of test"),
+        ("Trained on", result.trained_on),
+        ("Selected by", result.selected_by),
+        ("Concepts", result.concepts),
+    ]
 
 
 def evidence(diagnosis: Diagnosis) -> list[tuple[str, str]]:

@@ -1,38 +1,52 @@
 """Group inference for a whole data set: every attribute, in every split."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from cdro import limits
+from cdro.arrays import Ints
 from cdro.concepts.embedded import EmbeddedConcept
 from cdro.data.index import Index
 from cdro.groups.inferred import Inferred, Reading
-from cdro.groups.labeller import Cavs, Labeller, apply, similarity
+from cdro.groups.labeller import Cavs, GroupLabeller
+from cdro.limits import check_limit
 from cdro.models.features import Features
 from cdro.settings.schema import LabelSettings
-from cdro.storage import load_arrays, save_arrays
+from cdro.storage import Rows, load_arrays, save_arrays
 from cdro.tables import save_csv
 
 
-def labellers(
-    features: Features,
-    index: Index,
-    concepts: Mapping[str, EmbeddedConcept],
-    settings: LabelSettings,
-) -> dict[str, Labeller]:
-    train = index.rows("train")
-    return {n: Labeller(features, index.labels, train, c, settings) for n, c in concepts.items()}
+def labeller(settings: LabelSettings) -> GroupLabeller:
+    return GroupLabeller(settings.rule, settings.depth, settings.seed)
 
 
-def read_attribute(labeller: Labeller, cavs: Cavs, index: Index) -> Reading:
-    features, values, train = labeller.features, labeller.concept.values, labeller.train
+def split(features: Mapping[str, Rows], index: Index, name: str) -> tuple[Features, Ints]:
+    """One split's features and classes."""
+    rows = index.rows(name)
+    return {depth: Rows(array.path, rows) for depth, array in features.items()}, index.labels[rows]
+
+
+def check_group_count(index: Index, concepts: Mapping[str, EmbeddedConcept]) -> None:
+    for name, concept in concepts.items():
+        check_limit(len(concept.values), limits.VALUES, f"values of {name}", "Merge similar ones.")
+    groups = len(index.classes) * math.prod(len(concept.values) for concept in concepts.values())
+    advice = "Each class makes a group with every combination of values: use fewer attributes."
+    check_limit(groups, limits.GROUPS, "groups", advice)
+
+
+def read_attribute(fitted: GroupLabeller, features: Mapping[str, Rows], index: Index) -> Reading:
+    values, train = fitted.values_.tolist(), index.rows("train")
     posterior = np.full((len(index), len(values)), 1 / len(values))
-    rule, posterior[train] = labeller.fit_rule(cavs)
-    for rows in map(index.rows, ("val", "test")):
-        posterior[rows] = apply(rule, features, index.labels, rows)
-    scores = similarity(rule, features, np.arange(len(index)))
-    return Reading(values, rule.finding, posterior, scores, rule.components(scores[train]))
+    posterior[train] = fitted.posterior_
+    for name in ("val", "test"):
+        posterior[index.rows(name)] = fitted.predict_proba(*split(features, index, name))
+    scores = fitted.decision_function(features)
+    return Reading(
+        values, fitted.finding_, posterior, scores, fitted.rule_.components(scores[train])
+    )
 
 
 def save_cavs(path: Path, cavs: Mapping[str, Cavs]) -> None:

@@ -9,9 +9,8 @@ from scipy.sparse import csr_array
 from cdro.arrays import Floats, Ints
 from cdro.models.features import Features
 
-FITTED_NUMBERS = (
-    100_000_000  # past this many features in all, a random part of the images is fitted
-)
+# Past this many features in all, a random part of the images is fitted.
+FITTED_NUMBERS = 100_000_000
 
 
 class Space:
@@ -43,9 +42,10 @@ class Space:
 
 
 def spaces(
-    images: Features, labels: Ints, concepts: Mapping[str, Floats], codes: Ints, rows: Ints
+    images: Features, labels: Ints, concepts: Mapping[str, Floats], codes: Ints
 ) -> dict[str, Space]:
-    """A space for each depth, fitted to `rows`, leaving out a depth that repeats the next one."""
+    """A space for each depth, leaving out a depth that repeats the next one."""
+    rows = affordable(images)
     labels = np.unique(labels[rows], return_inverse=True)[1]
     depths = list(concepts)
     repeats = {
@@ -60,10 +60,10 @@ def spaces(
     }
 
 
-def affordable(images: Features, rows: Ints) -> Ints:
-    """As many of `rows` as fit in bounded memory, in order."""
+def affordable(images: Features) -> Ints:
+    """As many rows as fit in bounded memory, in order."""
     count = FITTED_NUMBERS // sum(array.shape[1] for array in images.values())
-    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+    return np.sort(np.random.default_rng(0).permutation(len(next(iter(images.values()))))[:count])
 
 
 def unit(features: Floats) -> Floats:

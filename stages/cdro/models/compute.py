@@ -1,14 +1,16 @@
 """Where a network runs, and in what precision."""
 
 import ctypes
+import os
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import torch
 
 from cdro.errors import CdroError
 from cdro.models.backbone import Backbone
+from cdro.models.team import Team
 from cdro.settings.schema import ComputeSettings
 
 
@@ -16,29 +18,39 @@ from cdro.settings.schema import ComputeSettings
 class Compute:
     device: torch.device
     dtype: torch.dtype
+    compile: bool = False
+    team: Team = field(default_factory=Team)
 
     @classmethod
     def choose(cls, settings: ComputeSettings, backbone: Backbone) -> Self:
         device = choose_device(settings.device)
+        if device.type == "cuda":
+            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", device.index or 0)))
+            torch.cuda.set_device(device)
         if settings.precision == "auto":
             # LeNet's layers are too small to repay the casts.
             halve = backbone.library != "lenet" and has_fast_bfloat16(device)
         else:
             halve = settings.precision == "bfloat16"
-        return cls(device, torch.bfloat16 if halve else torch.float32)
+        dtype = torch.bfloat16 if halve else torch.float32
+        return cls(device, dtype, settings.compile, Team.join(device))
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
     def __str__(self) -> str:
-        return f"{self.device}, {str(self.dtype).removeprefix('torch.')}"
+        processes = f", {self.team.size} processes" if self.team.size > 1 else ""
+        return f"{self.device}, {str(self.dtype).removeprefix('torch.')}{processes}"
 
 
 def choose_device(name: str) -> torch.device:
+    if name == "cpu":
+        return torch.device(name)
     best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    device = best if name == "auto" else torch.device(name)
-    absent = device.type != best.type or (device.index or 0) >= torch.accelerator.device_count()
-    if device.type != "cpu" and absent:
+    if name == "auto":
+        return best
+    device = torch.device(name)
+    if device.type != best.type or (device.index or 0) >= torch.accelerator.device_count():
         raise CdroError(f"compute.device: torch finds no {device} here. Set it to auto.")
     return device
 

@@ -26,12 +26,16 @@ def fetch_backbone(settings: ModelSettings) -> tuple[Backbone, dict[str, Array]]
     try:
         layers, about = pretrained(name, settings.weights)
         geometry = about.pop("geometry")
+        if size := settings.size:
+            scaled = {"size": size, "resize": geometry.resize * size // geometry.size}
+            geometry = geometry.model_copy(update=scaled)
         with torch.no_grad():
             *_, features = layers.eval()(torch.zeros(1, 3, geometry.size, geometry.size)).values()
     except CdroError:
         raise
     except Exception as error:  # the hub, timm and transformers share no narrower base
         weights = f" with {settings.weights}" if settings.weights else ""
+        weights += f" at model.size {settings.size}" if settings.size else ""
         raise CdroError(
             f"model.backbone: could not load {settings.backbone}{weights} as an image model. "
             f"{first_line(error)}\nCheck the name and the network, and run `hf auth login` if it is "

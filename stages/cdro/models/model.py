@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Self
 
 from cdro.arrays import Array
+from cdro.errors import CdroError
 from cdro.models.backbone import Backbone
 from cdro.models.head import Head
+from cdro.settings.schema import Precision
 from cdro.storage import load_json, save_arrays, save_json, writing
 
 BODY = "body.safetensors"
+FILES = ("model.json", BODY, "head.safetensors")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Model:
     classes: list[str]
     backbone: Backbone
     head: Head
+    precision: Precision  # the setting that it was trained and evaluated under
 
     @property
     def body(self) -> Path:
@@ -36,10 +40,16 @@ class Model:
             save_arrays(self.body, body)
         self.head.save(self.folder / "head.safetensors")
         about = {"classes": self.classes, "backbone": self.backbone.model_dump(mode="json")}
-        save_json(self.folder / "model.json", about)
+        save_json(self.folder / "model.json", about | {"precision": self.precision})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        if missing := [name for name in FILES if not (folder / name).is_file()]:
+            raise CdroError(
+                f"{folder} is not a trained model: it has no {', '.join(missing)}.\n"
+                "`dvc repro` makes one in artifacts/model. Copy that folder whole."
+            )
         about = load_json(folder / "model.json")
         backbone = Backbone.model_validate(about["backbone"])
-        return cls(folder, about["classes"], backbone, Head.load(folder / "head.safetensors"))
+        head = Head.load(folder / "head.safetensors")
+        return cls(folder, about["classes"], backbone, head, about["precision"])

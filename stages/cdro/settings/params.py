@@ -25,11 +25,11 @@ GENERATION = ("generator", "revision", "steps", "guidance", "size")
 SECTIONS = {
     "data": ("root", "images", "seed", "p_corr", "palette", "examples"),
     "concepts": ("folder", "seed", "count", "attributes", *GENERATION),
-    "model": ("backbone", "frozen", "weights", "mean", "resize", "squash"),
-    "compute": ("device", "precision"),
+    "model": ("backbone", "frozen", "weights", "mean", "size", "resize", "squash"),
+    "compute": ("device", "precision", "compile", "torchrun"),
     "erm": TRAINING,
     "labels": ("rule", "depth"),
-    "dro": (*TRAINING, "step_size", "adjustment", "pull", "borrow"),
+    "dro": (*TRAINING, "step_size", "adjustment", "pull", "borrow", "rho"),
 }
 
 

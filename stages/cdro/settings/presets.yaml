@@ -5,7 +5,7 @@
 common:
   data: {root: data/raw, images: data/raw, seed: 0, examples: 50}
   concepts: {folder: data/concepts, seed: 0, attributes: []}
-  compute: {device: auto, precision: auto}
+  compute: {device: auto, precision: auto, compile: false, torchrun: null}
   labels: {depth: null}
 
 kinds:
@@ -93,7 +93,7 @@ paper:
     compute: {precision: float32}
     labels: {rule: published}
     training: {optimizer: sgd, schedule: constant, augment: none, steps: null}
-    dro: {step_size: 0.01, adjustment: 0, pull: 0}
+    dro: {step_size: 0.01, adjustment: 0, pull: 0, rho: 0}
   cmnist:
     training: {lr: 1.0e-3, weight_decay: 5.0e-4, batch_size: 32}
     erm: {epochs: 5, select: last}
@@ -115,7 +115,7 @@ tuned:
   common:
     labels: {rule: joint}
     training: {optimizer: adamw, schedule: cosine, select: best, epochs: null}
-    dro: {step_size: 0.01}
+    dro: {step_size: 0.01, rho: 0}
   scratch:
     model: {mean: 0}
     training: {lr: 3.0e-3, batch_size: 128, steps: 2000, augment: affine}
@@ -132,7 +132,7 @@ tuned:
 methods:
   concept_dro: []
   oracle: []
-  reweight: [step_size, adjustment]
-  dfr: [step_size, adjustment, augment, pull, borrow]
-  jtt: [step_size, adjustment, pull, borrow]
-  erm: [step_size, adjustment, pull, borrow]
+  reweight: [step_size, adjustment, rho]
+  dfr: [step_size, adjustment, rho, augment, pull, borrow]
+  jtt: [step_size, adjustment, rho, pull, borrow]
+  erm: [step_size, adjustment, rho, pull, borrow]

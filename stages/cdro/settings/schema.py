@@ -15,6 +15,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Precision = Literal["auto", "float32", "bfloat16"]
 
 
 class Record(BaseModel):
@@ -74,6 +75,7 @@ class ModelSettings(Record):
     weights: Path | None = None  # in place of the hub's
     # In place of the backbone's own preprocessing:
     mean: Share | None = None
+    size: Count | None = None
     resize: Count | None = None
     squash: bool | None = None
     fingerprint: str = ""
@@ -89,8 +91,10 @@ class Geometry(Record):
 
 
 class ComputeSettings(Record):
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
-    precision: Literal["auto", "float32", "bfloat16"]
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    precision: Precision = "auto"
+    compile: bool = False
+    torchrun: str | None = None  # its arguments
 
 
 class LabelSettings(Record):
@@ -118,6 +122,11 @@ class RobustTraining(Training):
     adjustment: NonNegative = 0
     pull: NonNegative = 0
     borrow: NonNegative = 0
+    rho: NonNegative = 0
+
+    @property
+    def needs_inferred_groups(self) -> bool:
+        return self.method in ("concept_dro", "reweight", "dfr")
 
 
 class Settings(Record):

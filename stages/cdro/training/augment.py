@@ -7,11 +7,14 @@ from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
 
-def augment(pixels: Tensor, kind: str) -> Tensor:
-    """`affine` shifts, scales, shears and turns. `mirror` shifts, scales and flips."""
+def augment(pixels: Tensor, kind: str, count: int, share: slice) -> Tensor:
+    """`affine` shifts, scales, shears and turns. `mirror` shifts, scales and flips.
+
+    `pixels` is `share` of a batch of `count`, which moves alike however many processes split it.
+    """
     if kind == "none":
         return pixels
-    noise = torch.rand(len(pixels), 2, 3, device=pixels.device) * 2 - 1
+    noise = torch.rand(count, 2, 3, device=pixels.device)[share] * 2 - 1
     identity = torch.eye(2, 3, device=pixels.device)
     if kind == "affine":
         noise[:, :, 2] *= 0.75
@@ -21,7 +24,7 @@ def augment(pixels: Tensor, kind: str) -> Tensor:
         warp[:, 0, 0] *= noise[:, 0, 1].sign()
         warp[:, :, 2] = 0.1 * noise[:, :, 2]
     size = pixels.shape[-1]
-    grid = (warp.flatten(0, 1) @ _positions(size, pixels.device)).view(-1, 2, size, size)
+    grid = (warp.flatten(0, 1) @ _positions(size, pixels.device)).view(len(warp), 2, size, size)
     grid = grid.permute(0, 2, 3, 1)
     moved = grid_sample(pixels, grid, padding_mode="border", align_corners=False)
     return moved.contiguous(memory_format=torch.channels_last)

@@ -1,6 +1,6 @@
 """From a starting point and a plan to a stored model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -11,10 +11,11 @@ from cdro.models.body import Body
 from cdro.models.compute import Compute, tune_process
 from cdro.models.head import Head
 from cdro.models.model import Model
+from cdro.resume import place_for
 from cdro.settings.schema import ComputeSettings, RobustTraining, Training
 from cdro.storage import Rows
+from cdro.training.checkpoint import Checkpoint
 from cdro.training.frozen import FrozenBody
-from cdro.training.history import History
 from cdro.training.loop import Trainer
 from cdro.training.plan import Plan
 
@@ -28,30 +29,39 @@ class Learner:
     weights: Path
     inputs: Rows
     compute: ComputeSettings
+    scratch: Path  # where an unfinished run keeps its checkpoint
+    checkpoints: list[Path] = field(default_factory=list, init=False)
 
     def train(self, plan: Plan, settings: Training) -> Trainer:
         tune_process()
         torch.manual_seed(settings.seed)
+        compute, checkpoint = Compute.choose(self.compute, self.backbone), None
         body: nn.Module
         if len(self.inputs.shape) == 2:
             borrow = settings.borrow if isinstance(settings, RobustTraining) else 0
             body = FrozenBody(self.inputs, plan, borrow)
-            compute = Compute(Compute.choose(self.compute, self.backbone).device, torch.float32)
+            compute = Compute(compute.device, torch.float32)
         else:
             body = Body(self.backbone, self.weights)
-            compute = Compute.choose(self.compute, self.backbone)
+            start = self.classes, self.backbone, self.weights, self.inputs.path, str(compute)
+            checkpoint = Checkpoint(place_for(self.scratch, *start, *plan.parts(), settings))
+            self.checkpoints.append(checkpoint.path)
         head = nn.Linear(self.backbone.width, len(self.classes))
         trainer = Trainer(body, head, self.inputs, plan, settings, compute)
-        trainer.run()
+        trainer.run(checkpoint)
         return trainer
 
-    def fit(self, folder: Path, plan: Plan, settings: Training) -> History:
+    def fit(self, plan: Plan, settings: Training, folder: Path, history: Path) -> None:
         """Train a new classifier, and write it to `folder`."""
         trainer = self.train(plan, settings)
+        if not trainer.compute.team.leads:
+            return
         body, layer = trainer.body, trainer.head
         head = Head(layer.weight.numpy(force=True), layer.bias.numpy(force=True))
         if isinstance(body, FrozenBody):
             head = body.fold(head)
         weights = body.weights() if isinstance(body, Body) else self.weights
-        Model(folder, self.classes, self.backbone, head).save(weights)
-        return trainer.history
+        Model(folder, self.classes, self.backbone, head, self.compute.precision).save(weights)
+        trainer.history.save(history)
+        for path in self.checkpoints:
+            path.unlink()

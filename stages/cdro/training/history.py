@@ -16,6 +16,11 @@ class History:
     group_weights: dict[str, list[float]] = field(default_factory=dict)  # Group DRO's, by name
     selected_step: int = 0
 
+    def is_best(self) -> bool:
+        """Whether no checkpoint beats the last: by the worst group, if any, and then the average."""
+        scores = list(zip(self.val_worst_group or self.val_average, self.val_average, strict=True))
+        return scores[-1] == max(scores)
+
     def save(self, path: Path) -> None:
         save_json(path, asdict(self))
 

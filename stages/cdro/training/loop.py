@@ -6,20 +6,20 @@ from copy import deepcopy
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from cdro.arrays import Array, Flags, Ints
 from cdro.errors import CdroError
 from cdro.models.body import as_pixels
 from cdro.models.compute import Compute
 from cdro.models.features import PENULTIMATE
-from cdro.progress import progress
-from cdro.settings.schema import RobustTraining, Training
+from cdro.progress import Forecast, progress
+from cdro.settings.schema import Training
 from cdro.storage import Rows, chunks
 from cdro.training.augment import augment
 from cdro.training.batches import Batches
+from cdro.training.checkpoint import Checkpoint
+from cdro.training.criterion import Criterion
 from cdro.training.history import History
-from cdro.training.objectives import GroupDROLoss, spread_within_classes
 from cdro.training.optimizer import Optimizer
 from cdro.training.plan import Plan
 
@@ -42,17 +42,15 @@ class Trainer:
         self.body, self.head, self.plan = body, head, plan
         self.settings, self.compute = settings, compute
         self.network = nn.ModuleList([body, head]).to(compute.device)
-        self.batches = Batches(inputs, compute.device)
-        self.labels = torch.as_tensor(plan.labels, device=compute.device).long()
+        if compute.team.size > 1 and compute.device.type == "cuda":
+            nn.SyncBatchNorm.convert_sync_batchnorm(self.network)
+        if compute.compile:
+            body.compile()
+        self.batches = Batches(inputs, compute)
+        self.criterion = Criterion(plan, settings).to(compute.device)
         self.optimizer = Optimizer(self.network.parameters(), settings)
+        self.selected = deepcopy(self.network.state_dict())
         self.history = History()
-        self.pull = settings.pull if isinstance(settings, RobustTraining) else 0
-        self.dro: GroupDROLoss | None = None
-        if plan.robust and plan.groups and isinstance(settings, RobustTraining):
-            sizes = plan.groups.sizes(plan.rows)
-            self.dro = GroupDROLoss(sizes, settings.step_size, settings.adjustment)
-            self.dro.to(compute.device)
-            self.groups = torch.as_tensor(plan.groups.ids, device=compute.device)
 
         # The number of images drawn between one checkpoint and the next.
         self.rounds = [len(plan.rows)] * (settings.epochs or 0)
@@ -62,30 +60,57 @@ class Trainer:
         self.steps = sum(math.ceil(images / settings.batch_size) for images in self.rounds)
         self.step = 0
 
-    def run(self) -> History:
+    def run(self, checkpoint: Checkpoint | None = None) -> History:
         """Train, and leave the network at the selected checkpoint."""
-        best_score, best_state = (-1.0, -1.0), {}
-        with progress(f"Training ({self.compute})", self.steps, "step") as self.bar:
-            for number, images in enumerate(self.rounds):
+        team = self.compute.team
+        if checkpoint:
+            self.history = checkpoint.restore(self._state())
+            team.wait()
+        done = len(self.history.step)
+        self.step = self.history.step[-1] if done else 0
+        self.forecast = Forecast(self.steps - self.step)
+        action = f"Resuming at step {self.step:,}" if done else "Training"
+        with progress(f"{action} ({self.compute})", self.steps, "step", self.step) as self.bar:
+            for number, images in list(enumerate(self.rounds))[done:]:
+                # Each round has its own seed, so no random state has to be kept to resume.
                 rng = np.random.default_rng([self.settings.seed, number])
                 torch.manual_seed(rng.integers(2**63))
-                score = self._checkpoint(self._learn(self.plan.draw(images, rng)))
-                if score >= best_score or self.settings.select == "last":
-                    best_score, best_state = score, deepcopy(self.network.state_dict())
+                loss = self._learn(self.plan.draw(images, rng))
+                team.follow(b for name, b in self.body.named_buffers() if "running_" in name)
+                self._validate(loss)
+                if self.settings.select == "last" or self.history.is_best():
+                    self.selected = deepcopy(self.network.state_dict())
                     self.history.selected_step = self.step
-        self.network.load_state_dict(best_state)
+                if checkpoint and team.leads:
+                    checkpoint.offer(self._state(), self.history)
+        self.network.load_state_dict(self.selected)
         return self.history
+
+    def _state(self) -> dict[str, Tensor]:
+        """Every tensor that training changes."""
+        state = self.network.state_dict(prefix="network.") | self.criterion.state_dict(
+            prefix="loss."
+        )
+        state |= {f"selected.{name}": tensor for name, tensor in self.selected.items()}
+        for kind, tensors in self.optimizer.state.items():
+            state |= {f"{kind}.{number}": tensor for number, tensor in enumerate(tensors)}
+        return state
 
     def _learn(self, rows: Ints) -> float:
         """One step for each batch of `rows`. Returns the mean loss."""
         self.network.train()
         losses = []
         for batch, inputs in self.batches(rows, self.settings.batch_size):
-            loss = self._loss(batch, inputs)
-            self.optimizer.descend(loss, self._learning_rate())
+            features = self._features(inputs, len(batch), self.settings.augment)
+            loss = self.criterion(self.head, features, batch)
+            slopes = self.optimizer.slopes(loss)
+            # Every process has the whole batch's loss, and so the whole of the head's two gradients.
+            self.compute.team.add_up(slopes[:-2])
+            self.optimizer.descend(slopes, self._learning_rate())
             losses.append(loss.detach())
             self.step += 1
             self.bar.update()
+            self.forecast.step()
         seen = torch.stack(losses).cpu()
         finite = seen.isfinite()
         finite[-1] &= all(weights.isfinite().all() for weights in self.network.parameters())
@@ -97,23 +122,13 @@ class Trainer:
             )
         return float(seen.mean())
 
-    def _loss(self, batch: Tensor, inputs: Tensor) -> Tensor:
-        logits, features = self._forward(inputs, self.settings.augment)
-        labels = self.labels[batch]
-        if self.dro is None:
-            loss = cross_entropy(logits, labels)
-        else:
-            loss = self.dro(cross_entropy(logits, labels, reduction="none"), self.groups[batch])
-        if self.pull:
-            loss = loss + self.pull * spread_within_classes(features, labels, logits.shape[1])
-        return loss
-
-    def _forward(self, inputs: Tensor, augmentation: str) -> tuple[Tensor, Tensor]:
+    def _features(self, inputs: Tensor, count: int, augmentation: str) -> Tensor:
+        """The features of a whole batch of `count`, of which `inputs` is this process's share."""
+        team = self.compute.team
         if inputs.dtype == torch.uint8:
-            inputs = augment(as_pixels(inputs), augmentation)
+            inputs = augment(as_pixels(inputs), augmentation, count, team.share(count))
         with self.compute.autocast():
-            features = self.body(inputs)[PENULTIMATE].float()
-        return self.head(features), features
+            return team.gather(self.body(inputs)[PENULTIMATE].float(), count)
 
     def _learning_rate(self) -> float:
         if self.settings.schedule == "constant":
@@ -121,11 +136,10 @@ class Trainer:
         done = (self.step + 0.5) / self.steps
         return self.settings.lr * min(done / WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
 
-    def _checkpoint(self, loss: float) -> tuple[float, float]:
-        """Record the network's state on validation. A higher result is a better checkpoint."""
-        history, groups = self.history, self.plan.groups
+    def _validate(self, loss: float) -> None:
+        history, groups, dro = self.history, self.plan.groups, self.criterion.dro
         correct = self.correct(self.plan.validation)
-        worst = average = float(correct.mean())
+        average = float(correct.mean())
         history.step.append(self.step)
         history.train_loss.append(loss)
         history.val_average.append(average)
@@ -134,16 +148,16 @@ class Trainer:
             worst = float(np.nanmin(groups.shares(self.plan.validation, correct)))
             history.val_worst_group.append(worst)
             self.bar.set_postfix_str(f"worst validation group {worst:.1%}", refresh=False)
-        if groups and self.dro:
-            for name, weight in zip(groups.names, self.dro.weights.tolist(), strict=True):
+        if groups and dro:
+            for name, weight in zip(groups.names, dro.weights.tolist(), strict=True):
                 history.group_weights.setdefault(name, []).append(weight)
-        return worst, average
 
     @torch.inference_mode()
     def correct(self, rows: Ints) -> Flags:
         self.network.eval()
+        labels = self.criterion.labels
         correct = [
-            self._forward(inputs, "none")[0].argmax(1) == self.labels[batch]
+            self.head(self._features(inputs, len(batch), "none")).argmax(1) == labels[batch]
             for batch, inputs in self.batches(rows, max(self.settings.batch_size, 128))
         ]
         return torch.cat(correct).cpu().numpy()

@@ -59,3 +59,13 @@ def spread_within_classes(features: Tensor, labels: Tensor, classes: int) -> Ten
     within, total = (features - members @ means), (features - features.mean(0))
     # The same constant above and below makes constant features the worst case, not the best.
     return (within.square().mean() + 1e-3) / (total.square().mean() + 1e-3)
+
+
+def steepness(head: nn.Linear, features: Tensor) -> Tensor:
+    """For each class, the most that its loss rises when features move by their own spread.
+
+    The worst mean loss within a Wasserstein ball of radius rho is the mean loss plus rho times this.
+    With the spread as the unit, a body gains nothing by shrinking the head and growing its features.
+    """
+    spread = (features.var(0, correction=0).sum() + 1e-12).sqrt()
+    return torch.cdist(head.weight, head.weight).amax(1) * spread

@@ -22,16 +22,15 @@ class Optimizer:
             self.state["squares"] = [torch.zeros_like(w) for w in self.weights]
             self.state["steps"] = [torch.zeros((), device=w.device) for w in self.weights]
 
-    def descend(self, loss: Tensor, lr: float) -> None:
+    def slopes(self, loss: Tensor) -> list[Tensor]:
+        """The gradient of each weight. That of one the loss never reaches, such as a mask token, is 0."""
         for weight in self.weights:
             weight.grad = None
         loss.backward()
-        # A weight that the loss never reaches, such as a mask token, has no gradient.
-        slopes = [torch.zeros_like(w) if w.grad is None else w.grad for w in self.weights]
-        self._update(slopes, lr)
+        return [torch.zeros_like(w) if w.grad is None else w.grad for w in self.weights]
 
     @torch.no_grad()
-    def _update(self, slopes: list[Tensor], lr: float) -> None:
+    def descend(self, slopes: list[Tensor], lr: float) -> None:
         weights, state, decay = self.weights, self.state, self.settings.weight_decay
         if self.settings.optimizer == "sgd":
             sgd(

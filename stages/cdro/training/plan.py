@@ -18,6 +18,11 @@ class Plan:
     odds: Floats | None = None  # of drawing each of `rows`; with none, they are shuffled
     robust: bool = False  # whether the loss is Group DRO's
 
+    def parts(self) -> list[object]:
+        """All that tells one plan from another."""
+        groups = [self.groups.names, self.groups.ids] if self.groups else []
+        return [self.labels, self.rows, self.validation, self.odds, self.robust, *groups]
+
     def draw(self, count: int, rng: Generator) -> Ints:
         if self.odds is not None:
             return rng.choice(self.rows, count, p=self.odds / self.odds.sum())

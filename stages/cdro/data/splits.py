@@ -1,0 +1,48 @@
+"""Making the splits that a data set lacks.
+
+A hash of its path places each image, so adding, removing or relabelling others never moves it. The
+hash is independent of the class, so every class is divided in the same shares.
+"""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from cdro.data.index import SPLITS
+
+HELD_OUT = 0.15  # for each of validation and test
+
+
+def complete_splits(table: pd.DataFrame, seed: int) -> tuple["pd.Series[str]", list[str]]:
+    """Every image's split, and notes on those that were made."""
+    splits, notes = table["split"].copy(), []
+    lots = table["path"].map(lambda path: _lot(f"{seed} {path}"))
+
+    def divide(rows: "pd.Series[bool]", stay: str, shares: dict[str, float], what: str) -> None:
+        splits[rows] = stay
+        for _, own in lots[rows].groupby(table["label"]):
+            own = own.sort_values()
+            start, edge = 0, 0.0
+            for name, share in shares.items():
+                edge += share
+                # A class too small for the hash to divide gives one image, and keeps one.
+                stop = min(max(int(np.searchsorted(own, edge)), start + 1), len(own) - 1)
+                splits[own.index[start:stop]], start = name, stop
+        made = "".join(f"about {share:.0%} to {name}, " for name, share in shares.items())
+        notes.append(f"Each class's {what} went {made}{'the rest ' * bool(made)}to {stay}.")
+
+    if splits.isna().any():
+        # A table may mark its test images alone. Those then stay the whole test set.
+        open_to = [name for name in SPLITS[1:] if name not in set(splits) or "train" in set(splits)]
+        divide(splits.isna(), "train", dict.fromkeys(open_to, HELD_OUT), "images with no split")
+    given = set(splits)
+    if "test" not in given and "val" in given:
+        divide(splits == "val", "val", {"test": 0.5}, "val images")
+    elif lacking := [name for name in SPLITS[1:] if name not in given]:
+        divide(splits == "train", "train", dict.fromkeys(lacking, HELD_OUT), "train images")
+    return splits, notes
+
+
+def _lot(key: str) -> float:
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48

@@ -1,0 +1,1 @@
+"""A trained model in use: labelling new images, and export."""

@@ -1,0 +1,36 @@
+"""The set of shifts to guard against."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self
+
+from cdro.errors import CdroError
+
+
+@dataclass(frozen=True)
+class Ball:
+    rho: float  # the radius
+    epsilon: float  # the entropic smoothing; 0 is exact
+    sigma: float  # the deviation of the Gaussian noise that moves are measured against
+    power: int  # on the distance moved
+
+    @classmethod
+    def of(cls, rho: float, epsilon: float, sigma: float | None, power: int, reach: float) -> Self:
+        """`reach` is how far noise of deviation 1 moves a point. The default noise moves it rho."""
+        for name, value in {"rho": rho, "epsilon": epsilon, "sigma": sigma or 0}.items():
+            if not (isinstance(value, Real) and 0 <= value < math.inf):
+                raise CdroError(f"{name} should be a number, 0 or more, and not {value!r}.")
+        if power not in (1, 2):
+            raise CdroError(f"power should be 1 or 2, and not {power!r}.")
+        if epsilon and not (rho and sigma != 0):
+            raise CdroError(
+                "With epsilon above 0, rho and sigma must be above 0 too: noise always moves a point, "
+                "so a radius of 0 leaves the problem unbounded. For no robustness, make epsilon 0."
+            )
+        return cls(float(rho), float(epsilon), float(sigma or rho / reach), power)
+
+    @property
+    def budget(self) -> float:
+        """For the mean cost of the moves."""
+        return self.rho**self.power

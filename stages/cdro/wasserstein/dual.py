@@ -1,0 +1,101 @@
+"""Solving for lambda, the price of a move.
+
+The entropic value is the least, over lambda >= 0, of
+
+    lambda * budget + mean(epsilon * log E exp((loss - lambda * cost) / epsilon)).
+
+That is convex. Its slope is the budget less the mean cost under the tilted law, which weighs each
+move by the exponential, and its curvature is that cost's variance over epsilon.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from cdro.arrays import Floats
+from cdro.errors import CdroError
+from cdro.wasserstein.ball import Ball
+
+Detail = TypeVar("Detail")
+STEPS = 200
+GAP = 1e-10  # relative, between the value and its proven lower bound
+
+
+class Tilt(NamedTuple, Generic[Detail]):
+    """Means over the data at one price."""
+
+    soft_maximum: float  # the second term above
+    cost: float
+    variance: float
+    detail: Detail
+
+
+class Solution(NamedTuple, Generic[Detail]):
+    value: float
+    price: float
+    slope: float
+    detail: Detail
+
+
+def solve(
+    tilt_at: Callable[[float], Tilt[Detail]], ball: Ball, price: float, stride: float
+) -> Solution[Detail]:
+    """Newton's method from `price`, moving at most a growing `stride` until it has a bracket.
+
+    At small epsilon the function is all but piecewise linear, and Newton's steps fail. Where the
+    bracket's two tangents cross is then the better guess, and it bounds the value from below.
+    """
+    low = high = None
+    last_gap = math.inf
+    for _ in range(STEPS):
+        soft_maximum, cost, variance, detail = tilt_at(price)
+        here = Solution(price * ball.budget + soft_maximum, price, ball.budget - cost, detail)
+        if abs(here.slope) < 1e-6 * ball.budget or (price == 0 and here.slope > 0):
+            return here
+        low, high = (here, high) if here.slope < 0 else (low, here)
+        # On the cost's logarithm, which is much nearer to a line than the cost is.
+        newton = math.log(cost / ball.budget + 1e-300) * cost * ball.epsilon / max(variance, 1e-200)
+        if low is None or high is None:
+            price = max(price + min(max(newton, -stride), stride), 0)
+            stride *= 4
+            continue
+        width = high.price - low.price
+        crossing = (low.value - high.value + high.slope * width) / (high.slope - low.slope)
+        best = low if low.value < high.value else high
+        gap = best.value - (low.value + low.slope * crossing)
+        if gap < GAP * max(abs(best.value), ball.epsilon) or not 0 < crossing < width:
+            return best
+        trusted = low.price < price + newton < high.price and gap < last_gap / 2
+        price, last_gap = price + newton if trusted else low.price + crossing, gap
+    raise CdroError(f"Found no lambda for {ball}.\nCheck that the losses are finite.")
+
+
+def normalise(exponents: Floats) -> Floats:
+    """Turn each row into exp(row) / its sum, in place, and return the logarithms of the sums."""
+    top = exponents.max(axis=1, keepdims=True)
+    exponents -= top
+    np.exp(np.maximum(exponents, -300, out=exponents), out=exponents)  # underflow is slow
+    sums = exponents.sum(axis=1, keepdims=True)
+    exponents /= sums
+    return (top + np.log(sums))[:, 0]
+
+
+def solve_sampled(losses: Floats, costs: Floats, ball: Ball, price: float) -> Solution[Floats]:
+    """With a mean over samples for the expectation. `losses` is (points, samples), as is the detail:
+    the tilted law, whose mean of the losses' gradients is the value's gradient."""
+    if (least := costs.min(axis=-1).mean()) > ball.budget:
+        raise CdroError(
+            f"With rho={ball.rho:g} the problem is unbounded: even each point's nearest sample moves "
+            f"it by {least ** (1 / ball.power):.3g} on average.\n"
+            f"Raise rho, lower sigma ({ball.sigma:g}), or leave sigma out."
+        )
+
+    def tilt_at(price: float) -> Tilt[Floats]:
+        law = (losses - price * costs) / ball.epsilon
+        soft_maximum = ball.epsilon * (normalise(law).mean() - math.log(law.shape[1]))
+        means = np.vecdot(law, costs)
+        return Tilt(soft_maximum, means.mean(), np.mean(np.vecdot(law, costs**2) - means**2), law)
+
+    return solve(tilt_at, ball, price, stride=price + (losses.std() + ball.epsilon) / ball.budget)

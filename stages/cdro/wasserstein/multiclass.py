@@ -1,0 +1,66 @@
+"""The worst-case cross-entropy of a linear model with more than two classes.
+
+Each function gives the value, and its gradients in the logits and, apart from them, in the weights.
+"""
+
+import numpy as np
+from numpy.random import RandomState
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import log_softmax
+
+from cdro.arrays import Floats, Ints
+from cdro.wasserstein.ball import Ball
+from cdro.wasserstein.dual import normalise, solve_sampled
+
+Graded = tuple[float, Floats, Floats]
+
+
+def exact(logits: Floats, weights: Floats, labels: Ints, rho: float, softness: float) -> Graded:
+    """The mean loss, plus rho times the largest distance between two classes' weights.
+
+    That maximum has corners, so it is rounded off by `softness`, which a fit takes toward 0.
+    """
+    log_odds, rows = log_softmax(logits, axis=1), np.arange(len(labels))
+    by_logit = np.exp(log_odds)
+    by_logit[rows, labels] -= 1
+    distances = np.sqrt(pdist(weights, "sqeuclidean") + softness**2)
+    shares = distances[None] / softness
+    largest = softness * normalise(shares)[0]
+    links = squareform(shares[0] / distances)
+    by_weight = links.sum(axis=1)[:, None] * weights - links @ weights
+    return rho * largest - log_odds[rows, labels].mean(), by_logit / len(labels), rho * by_weight
+
+
+class Entropic:
+    """The entropic value over one fixed set of sampled moves.
+
+    Gaussian noise is the same in every direction, so a move is drawn within the weights' span, and
+    the rest of it only as a length. The fit then cannot dodge the samples by turning the weights.
+    """
+
+    def __init__(self, ball: Ball, shape: tuple[int, int], samples: int, rng: RandomState) -> None:
+        classes, dimensions = shape
+        half = rng.normal(0, ball.sigma, ((samples + 1) // 2, min(shape)))
+        squares = np.square(half).sum(axis=1)
+        if dimensions > classes:
+            squares += ball.sigma**2 * rng.chisquare(dimensions - classes, len(half))
+        self.moves, self.costs = np.r_[half, -half], np.r_[squares, squares] ** (ball.power / 2)
+        self.ball, self.price = ball, 0.0
+
+    def __call__(self, logits: Floats, weights: Floats, labels: Ints) -> Graded:
+        wide, rows = weights.shape[1] > weights.shape[0], np.arange(len(labels))
+        left, lengths, right = np.linalg.svd(weights, full_matrices=False)
+        shifts = self.moves @ ((left * lengths) @ left.T if wide else weights.T)
+        logits, shifts = (a - a.max(axis=1, keepdims=True) for a in (logits, shifts))
+        odds, factors = np.exp(logits), np.exp(shifts)
+        totals = odds @ factors.T + 1e-300  # (points, samples)
+        losses = np.log(totals) - logits[rows, labels][:, None] - shifts.T[labels]
+        value, self.price, _, law = solve_sampled(losses, self.costs, self.ball, self.price)
+
+        targets, scaled = np.eye(len(weights))[labels], law / totals
+        by_logit = (odds * (scaled @ factors) - targets) / len(labels)
+        by_weight = (factors * (scaled.T @ odds) - law.T @ targets).T @ self.moves / len(labels)
+        if wide:  # back through the square root of weights @ weights.T
+            inner = left.T @ (by_weight + by_weight.T) @ left
+            by_weight = left @ (inner * lengths / (lengths[:, None] + lengths + 1e-300)) @ right
+        return value, by_logit, by_weight
