@@ -1,11 +1,14 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test lint
+.PHONY: run study test lint
 
 run: .venv/installed
 	.venv/bin/dvc repro
 	@echo && cat artifacts/evaluation/summary.txt
+
+study: .venv/installed
+	.venv/bin/dvc --cd studies/wasserstein repro
 
 test: .venv/installed
 	.venv/bin/pytest --numprocesses=2 --dist=loadfile

@@ -1,78 +1,78 @@
-"""Training throughput with the paper's CMNIST settings: our loop against a plain DataLoader loop.
+"""Images a second, for cdro and its rivals on the same model, batch size and data.
 
-python benchmarks/throughput.py [FOLDER_WITH_MNIST]
-
-Each loop has a process of its own. They take short turns, so that a busy spell slows all alike.
+They take short turns, so that a busy spell slows all alike, and the first turn is a warm-up.
 """
 
-import sys
-import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from multiprocessing import get_context
+import os
+from argparse import ArgumentParser
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
-import numpy as np
-from torch import nn
-
-import plain
-from cdro.data.prepare import prepare
-from cdro.groups.groups import Groups
-from cdro.models.backbone import lenet
-from cdro.models.body import Body
-from cdro.models.compute import Compute, tune_process
-from cdro.settings.resolve import resolve
-from cdro.storage import save_arrays
+import inputs
 from cdro.tables import aligned
-from cdro.training.loop import Trainer
-from cdro.training.plan import Plan, even_odds
+from worker import Worker
 
-TURNS, IMAGES_A_TURN = 7, 9600
-WORKERS = {"plain": 0, "plain, 2 workers": 2}
-
-
-def rate(loop, folder, settings, plan):
-    """Images a second over one pass through the plan's rows."""
-    backbone, images = lenet(), np.load(folder / "images.npy")
-    compute = Compute.choose(settings.compute, backbone)
-    data = plain.Images(images[plan.rows], plan.labels[plan.rows], plan.groups.ids[plan.rows])
-    start = time.perf_counter()
-    if loop == "cdro":
-        tune_process()
-        body = Body(backbone, folder / "weights")
-        Trainer(body, nn.Linear(84, 5), images, plan, settings.dro, compute).run()
-    else:
-        options = {"robust": plan.robust, "workers": WORKERS[loop], "device": compute.device}
-        list(plain.train(plain.lenet(5), data, settings.dro, **options))
-    return len(plan.rows) / (time.perf_counter() - start)
+PARTS = ("lenet", "resnet", "predict")
+WORKERS = min(os.cpu_count(), 8)
 
 
-def main(folder, root="data/raw"):
-    params = {"dataset": "cmnist", "recipe": "paper", "data": {"root": root}, "dro": {"epochs": 1}}
-    settings = resolve(params)
-    index, truth = prepare(settings.data, lenet().geometry, folder / "images.npy")
-    save_arrays(folder / "weights", {})
-    groups, rows = Groups.of(index, truth.attributes), index.rows("train")[:IMAGES_A_TURN]
-    erm = Plan(index.labels, rows, index.rows("val")[:32], groups)
-    plans = {"ERM": erm, "Group DRO": replace(erm, odds=even_odds(groups, rows), robust=True)}
+def contest(title, file, settings, entries, turns, peers=None):
+    """`entries` has each contestant's function and options. Those in `ours` are not rivals."""
+    workers = {"ours": Worker(), "worker": Worker(peers) if peers else Worker()}
+    rates = defaultdict(list)
+    for _ in range(1 + turns):
+        for name, (function, options) in entries.items():
+            rates[name].append(workers[function.split(".")[0]](function, file, settings, **options))
+    rates = {name: median(found[1:]) for name, found in rates.items()}
+    fastest = max(rates[name] for name, (function, _) in entries.items() if "ours" not in function)
+    rows = [[name, f"{rate:,.1f}", f"{rate / fastest:.2f}x"] for name, rate in rates.items()]
+    print(f"\n{aligned([[title, 'images a second', 'to the fastest rival'], *rows])}", flush=True)
+    for worker in workers.values():
+        worker.process.communicate()
 
-    pools = {loop: ProcessPoolExecutor(1, get_context("spawn")) for loop in ("cdro", *WORKERS)}
-    table = [["images a second", *pools, "ratio to the faster"]]
-    for name, plan in plans.items():
-        turns = [
-            [
-                pool.submit(rate, loop, folder, settings, plan).result()
-                for loop, pool in pools.items()
-            ]
-            for _ in range(TURNS)
-        ]
-        rates = [median(column) for column in zip(*turns, strict=True)]
-        table.append([name, *(f"{r:,.0f}" for r in rates), f"{rates[0] / max(rates[1:]):.1f}x"])
-    print(f"\n{aligned(table)}")
+
+def training(peers=None, robust=True):
+    plain = {"trainer": "plain", "robust": robust}
+    entries = {
+        "cdro": ("ours.training", {"robust": robust}),
+        "bare network": ("ours.bare", {"learns": True}),
+        "plain loop": ("worker.training", plain),
+        f"plain loop, {WORKERS} workers": ("worker.training", plain | {"workers": WORKERS}),
+    }
+    named = {"SpuCo": "spuco", "WILDS": "wilds"} if peers else {}
+    return entries | {name: ("worker.training", {"trainer": t}) for name, t in named.items()}
+
+
+def prediction():
+    return {
+        "cdro": ("ours.prediction", {}),
+        "cdro, float32": ("ours.prediction", {"precision": "float32"}),
+        "bare network": ("ours.bare", {"learns": False}),
+        "plain loop": ("worker.prediction", {}),
+        f"plain loop, {WORKERS} workers": ("worker.prediction", {"workers": WORKERS}),
+    }
+
+
+def main(folder, parts, mnist, photographs, peers):
+    if "lenet" in parts:
+        digits = inputs.digits(folder, mnist, 6400)
+        contest("LeNet, ERM", digits, inputs.SGD, training(robust=False), 5)
+        contest("LeNet, Group DRO", digits, inputs.SGD, training(peers), 5, peers)
+    photos, small = inputs.photographs(folder, photographs, 40), inputs.SGD | {"batch_size": 20}
+    if "resnet" in parts:
+        entries = training(peers) | {"cdro, float32": ("ours.training", {"precision": "float32"})}
+        contest("ResNet-50, Group DRO", photos, small, entries, 1, peers)
+    if "predict" in parts:
+        contest("ResNet-50, from JPEG files", photos, small, prediction(), 3)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), *sys.argv[1:])
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--mnist", default="data/raw", help="its folder (default: download)")
+    parser.add_argument("--photographs", type=Path, help="Waterbirds' folder (default: made-up)")
+    parser.add_argument("--peers", help="the python of an environment with SpuCo and WILDS")
+    with TemporaryDirectory() as scratch:
+        main(Path(scratch), **vars(parser.parse_args()))

@@ -6,11 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 ROOT = Path(__file__).parent.parent
+STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
 QUICK = {"erm.steps": 40, "dro.steps": 40, "concepts.count": 20}
 ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -52,6 +55,14 @@ class Project:
         )
         assert (done.returncode != 0) == fails, done.stdout
         return done.stdout
+
+    def call(self, first="configure", last="report"):
+        """Run stages in this process, which spares each one's start-up."""
+        names = list(STAGES)
+        with chdir(self.folder):
+            for name in names[names.index(first) : names.index(last) + 1]:
+                import_module(name).main()
+        return self
 
     def stages_run_by(self, *command):
         return set(re.findall(r"Running stage '(\w+)'", self.run(*command)))

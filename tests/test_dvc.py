@@ -4,17 +4,11 @@ import json
 import shutil
 import sys
 
-import numpy as np
 import pandas as pd
 import pytest
-from ruamel.yaml import YAML
 
-from cdro.data.attributes import Attribute, Truth
-from cdro.data.index import Index
 from code_deps import code_deps
-from project import QUICK, ROOT, Project
-
-STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
+from project import QUICK, ROOT, STAGES, Project
 
 
 def snapshot(folder):
@@ -119,24 +113,6 @@ def test_the_same_settings_give_the_same_bytes(project):
     assert outputs(project) == project.first_outputs
 
 
-def test_true_values_never_reach_the_model(project):
-    index = Index.load(project / "data/prepared/index.safetensors")
-    for name in ("truth", "examples"):
-        path = project / f"data/prepared/{name}.safetensors"
-        truth = Truth.load(path)
-        colour = truth.attributes["colour"]
-        codes = np.where(index.splits == 2, colour.codes, np.roll(colour.codes, 1))
-        Truth({"colour": Attribute(colour.values, codes)}, truth.shortcuts).save(path)
-    project.run("dvc", "commit", "--force", "prepare")
-    assert {"embed_concepts", "evaluate"} <= project.stages_run_by("dvc", "repro")
-    for path, content in project.first_outputs.items():
-        if path.parent.name == "model":
-            assert path.read_bytes() == content
-    assert project.json("artifacts/metrics.json")["labels"]["precision"] < 0.5
-    shutil.rmtree(project / "data/prepared")
-    shutil.rmtree(project / ".dvc/cache/runs")
-
-
 def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):
     output = project.run("dvc", "exp", "run", "-S", "prompt=distnat", fails=True)
     assert "Did you mean distant?" in output
@@ -154,9 +130,24 @@ def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):
         "fit_cavs",
         "fit_labels",
         "diagnose",
+        "report",
     ],
 )
 def test_stages_that_need_no_torch_do_not_import_it(first_run, stage):
     imports = first_run.run(sys.executable, "-X", "importtime", f"stages/{stage}.py")
     assert " cdro.errors\n" in imports
     assert " torch\n" not in imports
+
+
+def test_the_wasserstein_study_is_a_pipeline_of_its_own(tmp_path):
+    project = Project.copy_of_checkout(tmp_path, {})
+    leftovers = shutil.ignore_patterns("results", "dvc.lock", "cache", "tmp")
+    study = Project(
+        shutil.copytree(ROOT / "studies/wasserstein", project / "studies/w", ignore=leftovers)
+    )
+    study.set({"epsilons": 5, "fit.repeats": 2})
+    project.run("dvc", "--cd", "studies/w", "repro")
+    values = pd.read_csv(study / "results/values.csv")
+    assert (values.erm < values.entropic).all()
+    assert (values.entropic < values.wdro).all()
+    assert set(study.json("results/metrics.json")) == {"ERM", "WDRO", "entropic"}

@@ -1,13 +1,20 @@
 import numpy as np
 import pytest
+from scipy.stats.contingency import association
 from sklearn.metrics import precision_score, recall_score
 
+from cdro.concepts.embedded import EmbeddedConcept
 from cdro.data.attributes import Attribute, Truth
 from cdro.data.index import Index
+from cdro.evaluation.accuracy import grade
 from cdro.evaluation.labels import grade_labels
-from cdro.evaluation.result import evaluate
+from cdro.evaluation.reliance import cramers_v, tcav
+from cdro.evaluation.result import evaluate as evaluate_run
 from cdro.groups.finding import Finding
+from cdro.groups.groups import Groups
 from cdro.groups.inferred import Inferred, Reading
+from cdro.models.head import Head
+from cdro.settings.resolve import resolve
 
 VALUES = ["land", "water"]
 
@@ -19,6 +26,10 @@ def case():
     true = np.where(rng.random(3000) < np.where(splits == 0, 0.1, 0.5), 1 - labels, labels)
     guess = np.where(rng.random(3000) < 0.05, 1 - true, true)
     return Index([""] * 3000, ["007", "NA"], labels, splits, []), true, guess
+
+
+def evaluate(*arguments):
+    return evaluate_run(*arguments, resolve({}).dro, "drawn")
 
 
 def truth(codes):
@@ -72,3 +83,40 @@ def test_a_collapsed_model_and_an_empty_group_are_pointed_out(case):
     assert "robust model collapsed: it calls every image NA" in notes
     assert "ERM model collapsed" not in notes
     assert "007 / water (0)" in notes
+
+
+def test_an_unnamed_column_of_numbers_grades_the_labels(case):
+    index, true, guess = case
+    guessed = {"background": Attribute(VALUES, guess)}
+    unnamed = Truth({"a": Attribute(["0", "1"], 1 - true)}, ["a"])
+    assert grade_labels(index, guessed, unnamed) == grade_labels(index, guessed, truth(true))
+
+
+def test_the_interval_agrees_with_resampling_the_images(case):
+    index, true, guess = case
+    correct, rows = (guess == true)[2000:], index.rows("test")
+    groups = Groups.of(index, truth(true).attributes)
+    rng = np.random.default_rng(1)
+    parts = [correct[groups.ids[rows] == group] for group in range(4)]
+    worst = [min(rng.choice(part, len(part)).mean() for part in parts) for _ in range(2000)]
+    interval = grade(correct, rows, groups, np.ones(4)).worst_group_interval
+    assert interval == pytest.approx(np.quantile(worst, [0.025, 0.975]), abs=0.006)
+
+
+def test_cramers_v_agrees_with_scipy():
+    sizes = np.array([[50, 3, 7], [4, 40, 9]])
+    assert cramers_v(sizes) == pytest.approx(association(sizes))
+
+
+@pytest.mark.parametrize("column", [0, 1])
+def test_tcav_tells_a_head_that_reads_the_concept_from_one_that_does_not(column):
+    rng = np.random.default_rng(0)
+    codes = np.arange(200) % 2
+    features = rng.normal(size=(200, 30))
+    features[:, 0] += 5 * codes
+    features[:, 1] = np.repeat(features[::2, 1], 2)  # the same for both values
+    head = Head(np.outer([-1, 1], np.eye(30)[column]), np.zeros(2))
+    concept = EmbeddedConcept(VALUES, codes, {"penultimate": features})
+    found = tcav(concept, head, head.probabilities(features), codes, np.arange(2))
+    assert (found.score == 1 and found.p_value < 0.01) if column == 0 else found.p_value > 0.2
+    assert found.random_score == pytest.approx(0.5, abs=0.1)

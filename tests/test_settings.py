@@ -15,7 +15,11 @@ def test_params_yaml_shows_every_setting_at_its_default():
 
 @pytest.mark.parametrize(
     ("dataset", "batch_size", "erm", "dro"),
-    [("cmnist", 32, (1e-3, 5e-4, 5, "last"), (1e-3, 5e-4, 20, "best"))],
+    [
+        ("cmnist", 32, (1e-3, 5e-4, 5, "last"), (1e-3, 5e-4, 20, "best")),
+        ("waterbirds", 128, (1e-3, 1e-4, 300, "best"), (1e-5, 1.0, 300, "last")),
+        ("celeba", 128, (1e-4, 1e-4, 300, "best"), (1e-5, 0.1, 300, "last")),
+    ],
 )
 def test_the_paper_recipe_has_the_published_settings(dataset, batch_size, erm, dro):
     settings = resolve({"dataset": dataset, "recipe": "paper"})
@@ -66,6 +70,11 @@ def test_a_palette_takes_names_and_codes():
         ({"data": {"p_corr": 95}}, "data.p_corr: 95 is not allowed"),
         ({"data": {"palette": ["red", None]}}, "colours in quotes"),
         ({"data": {"palette": ["red", "#f00"]}}, "repeats a colour"),
+        ({"concepts": {"steps": 4}}, "concepts.steps has no effect"),
+        ({"method": "reweight", "dro": {"rho": 1}}, "dro.rho has no effect"),
+        ({"model": {"frozen": True}}, "no pretrained weights"),
+        ({"prompt": "p", "prompts": {"p": {"a": {"b": "A cat", "c": "a  cat"}}}}, "told apart"),
+        ({"prompt": "p", "prompts": {"p": {"a": {"b": "A cat"}}}}, "two or more values"),
         ({"compute": {"device": "gpu"}}, "Choose from: auto, cpu, cuda"),
     ],
 )
@@ -73,3 +82,9 @@ def test_a_wrong_setting_gets_advice(params, message):
     with pytest.raises(CdroError) as error:
         resolve(params)
     assert message in str(error.value)
+
+
+def test_the_reference_explains_every_setting():
+    reference = (ROOT / "docs/parameters.md").read_text()
+    names = [*DEFAULTS, *(name for section in SECTIONS.values() for name in section)]
+    assert [name for name in names if f"{name}`" not in reference] == []

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from cdro import progress, resume
 from cdro.errors import CdroError
 from cdro.groups.groups import Groups
 from cdro.models.backbone import lenet
@@ -15,9 +16,13 @@ from cdro.models.compute import Compute
 from cdro.settings.resolve import resolve
 from cdro.storage import Rows, save_arrays
 from cdro.training import batches
+from cdro.training.checkpoint import Checkpoint
+from cdro.training.criterion import Criterion
 from cdro.training.loop import Trainer
+from cdro.training.objectives import spread_within_classes
 from cdro.training.optimizer import Optimizer
 from cdro.training.plan import Plan, even_odds
+from cdro.wasserstein import logistic_risk
 
 CPU = Compute(torch.device("cpu"), torch.float32)
 IMAGES = np.random.default_rng(0).integers(256, size=(140, 32, 32, 3), dtype=np.uint8)
@@ -105,8 +110,50 @@ def test_the_optimizer_agrees_with_torchs_own(name):
         kind(theirs.parameters(), 0.01, weight_decay=0.1),
     )
     for _ in range(5):
-        optimizer.descend(ours(images).square().mean(), 0.01)
+        optimizer.descend(optimizer.slopes(ours(images).square().mean()), 0.01)
         reference.zero_grad()
         theirs(images).square().mean().backward()
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_an_interrupted_run_resumes_to_the_same_bytes(trainer, tmp_path, monkeypatch):
+    monkeypatch.setattr(resume, "PATIENCE", 0)
+    settings = {"epochs": 6, "optimizer": "adam", "augment": "affine", "schedule": "cosine"}
+    unbroken, broken, resumed = (trainer(DRO, **settings) for _ in range(3))
+    unbroken.run()
+    broken._learning_rate = lambda: Trainer._learning_rate(broken) if broken.step < 14 else 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        broken.run(Checkpoint(tmp_path / "checkpoint"))
+    assert resumed.run(Checkpoint(tmp_path / "checkpoint")) == unbroken.history
+    assert resumed.forecast.seen == 12
+    torch.testing.assert_close(resumed._state(), unbroken._state(), atol=0, rtol=0)
+
+
+def test_a_long_run_says_early_how_long_it_will_take(monkeypatch, capsys):
+    clock = iter(range(0, 100, 2))
+    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    forecast = progress.Forecast(18_000)
+    for _ in range(5):
+        forecast.step()
+    assert capsys.readouterr().out == "Estimated time: 10.0 hours for this stage's 18,000 steps.\n"
+
+
+def test_the_pull_is_the_share_of_variance_within_classes():
+    features, labels = 30 * torch.randn(60, 5), torch.arange(60) % 3
+    within = sum(features[labels == label].var(0, correction=0).sum() for label in range(3)) / 3
+    expected = within / features.var(0, correction=0).sum()
+    torch.testing.assert_close(spread_within_classes(features, labels, 4), expected)
+
+
+def test_rho_gives_each_group_the_exact_worst_case_of_its_own_ball():
+    head, features = nn.Linear(6, 2), torch.randn(100, 6)
+    settings = resolve({"dro": {"rho": 3, "pull": 0, "step_size": 0}}).dro
+    loss = Criterion(DRO, settings)(head, features, torch.as_tensor(TRAIN))
+    theta, bias = (torch.diff(p, dim=0)[0].numpy(force=True) for p in (head.weight, head.bias))
+    spread, risks = float(features.var(0, correction=0).sum().sqrt()), []
+    for group in (0, 2, 4):
+        rows = TRAIN[GROUPS.ids[TRAIN] == group]
+        ball = {"rho": 3 * spread / len(rows) ** 0.5, "epsilon": 0, "intercept": bias}
+        risks.append(logistic_risk(theta, features[rows], LABELS[rows], **ball))
+    assert loss.item() == pytest.approx(np.mean(risks), rel=1e-5)

@@ -60,7 +60,9 @@ def summarise(runs: list[Run]) -> tuple[list[str], list[int], pd.DataFrame, pd.D
     given = given.drop_duplicates()
     settings = [name for name in given.columns if name != "seed" and given[name].nunique() > 1]
     settings = settings or ["prompt"]
-    figures = pd.json_normalize(list(metrics)).reindex(given.index, columns=METRICS).astype(float)
+    figures = (
+        pd.json_normalize(list(metrics)).reindex(given.index, columns=[*METRICS]).astype(float)
+    )
     grouped = figures.groupby([given[name] for name in settings])
     return settings, grouped.size().tolist(), grouped.mean(), grouped.std()
 

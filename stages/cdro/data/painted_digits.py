@@ -1,5 +1,7 @@
 """Colored MNIST and its kin: five classes of digit, with shortcuts painted on."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
@@ -36,7 +38,7 @@ def read_full(settings: DataSettings) -> Source:
 
 def _source(
     mnist: Digits,
-    splits: dict[str, Ints],
+    splits: Mapping[str, Ints],
     settings: DataSettings,
     rng: Generator,
     *,

@@ -29,6 +29,6 @@ def grade(correct: Flags, rows: Ints, groups: Groups, train_sizes: Array) -> Acc
         worst_group=shares[present].min(),
         worst_group_interval=(low, high),
         average=correct.mean(),
-        weighted_average=np.average(shares[present], weights=train_sizes[present] + 1e-9),
+        weighted_average=float(np.average(shares[present], weights=train_sizes[present] + 1e-9)),
         by_group=[share if size else None for share, size in zip(shares, sizes, strict=True)],
     )

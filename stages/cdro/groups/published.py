@@ -28,7 +28,7 @@ def label_by_top_component(similarity: Floats, seed: int) -> Ints:
     that none claims gets a random one.
     """
     images, values = similarity.shape
-    codes = np.random.default_rng(seed).integers(values, size=images)
+    codes = np.random.default_rng(seed).integers(values, size=int(images))
     for code, mixture in enumerate(_mixtures(similarity, seed)):
         codes[mixture.predict(similarity[:, [code]]) == mixture.means_.argmax()] = code
     return codes

@@ -34,7 +34,7 @@ class Refitter:
 
     def fit(self, start: Ints) -> Fit:
         """From a first guess at each image's value, refit the CAVs and the mixture in turn."""
-        posterior = np.eye(len(self.contrasts))[start]
+        posterior: Floats = np.eye(len(self.contrasts))[start]
         for _ in range(REFITS):
             directions, scores = self._regress(posterior)
             mixture, posterior = Mixture.fit(scores, self.space.labels, posterior, MIXTURE_STEPS)

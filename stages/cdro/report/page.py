@@ -52,7 +52,8 @@ class Picture(NamedTuple):
 def render(run: Run) -> str:
     result, source = run.result, Path(__file__).with_name("page.html").read_text("utf-8")
     columns = result.group_names, result.test_sizes, result.erm.by_group, result.robust.by_group
-    rows = sorted((r for r in zip(*columns, strict=True) if r[1]), key=lambda r: min(r[2:]))
+    rows: list[Any] = [row for row in zip(*columns, strict=True) if row[1]]
+    rows.sort(key=lambda row: min(row[2:]))
     return Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
         result=result,
         verdict=verdict(result),
@@ -115,7 +116,7 @@ def _group_samples(run: Run) -> Iterator[tuple[str, int, list[Picture], list[Pic
     groups, train = Groups.of(run.index, run.inferred.attributes), run.index.rows("train")
     confidence, sizes = run.inferred.confidence, groups.sizes(train)
     # Confidence often rounds to 1, and then the position along the image's own CAVs decides.
-    along = sum(r.similarity[train, r.attribute.codes[train]] for r in shown)
+    along = np.sum([r.similarity[train, r.attribute.codes[train]] for r in shown], axis=0)
     ranked = train[np.lexsort([along, confidence[train]])[::-1]]
 
     def picture(row: int) -> Picture:

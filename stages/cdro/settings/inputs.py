@@ -37,7 +37,7 @@ def locate_inputs(settings: Settings, workspace: Path) -> Settings:
         generation = concepts.generation.model_copy(update={"generator": str(folder)})
         stamp = concepts.fingerprint + fingerprint(folder)
         concepts = concepts.model_copy(update={"generation": generation, "fingerprint": stamp})
-    return Settings(**sections | {"model": model, "concepts": concepts})
+    return settings.model_copy(update=sections | {"model": model, "concepts": concepts})
 
 
 def _find(setting: str, path: Path, workspace: Path) -> Path:

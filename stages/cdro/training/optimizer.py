@@ -23,7 +23,7 @@ class Optimizer:
             self.state["steps"] = [torch.zeros((), device=w.device) for w in self.weights]
 
     def slopes(self, loss: Tensor) -> list[Tensor]:
-        """The gradient of each weight. That of one the loss never reaches, such as a mask token, is 0."""
+        """Each weight's gradient. It is 0 for one that the loss never reaches, like a mask token."""
         for weight in self.weights:
             weight.grad = None
         loss.backward()

@@ -104,7 +104,7 @@ class Risk:
             if self.slopes:
                 law *= np.expm1(-losses) / len(margins)
                 by_margin[part], by_length[part] = law.sum(axis=1), law @ -along
-        variance = np.mean(squares - means**2)
+        variance = (squares - means**2).mean()
         return Tilt(
             self.ball.epsilon * logs.mean(), means.mean(), variance, (by_margin, by_length.sum())
         )

@@ -1,0 +1,49 @@
+"""Check the accelerator's path against the CPU's, and time it. This needs neither DVC nor diffusers."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+
+import inputs
+import ours
+import throughput
+from cdro.models.compute import choose_device
+
+
+def check(folder):
+    rng = np.random.default_rng(0)
+    groups, images = rng.integers(4, size=256), rng.integers(256, size=(256, 32, 32, 3), dtype="u1")
+    np.savez(file := folder / "check.npz", images=images, labels=groups // 2, groups=groups)
+    weights = []
+    for device in ("cpu", "auto"):
+        trainer = ours.trainer(file, inputs.SGD | {"lr": 0.05}, device=device, precision="float32")
+        trainer.run()
+        weights.append(trainer.body.weights())
+    torch.testing.assert_close(*weights, atol=1e-3, rtol=1e-2)
+    print(f"Training on {choose_device('auto')} gives the CPU's weights.")
+
+
+def main(folder, count=2560, batch_size=128):
+    check(folder)
+    photos, settings = (
+        inputs.photographs(folder, None, count),
+        inputs.SGD | {"batch_size": batch_size},
+    )
+    variants = {
+        "cdro, float32": ("ours.training", {"precision": "float32"}),
+        "cdro, compiled": ("ours.training", {"compile": True}),
+    }
+    throughput.contest(
+        "ResNet-50, Group DRO", photos, settings, throughput.training() | variants, 3
+    )
+    throughput.contest("ResNet-50, from JPEG files", photos, settings, throughput.prediction(), 3)
+
+
+if __name__ == "__main__":
+    if choose_device("auto").type == "cpu":
+        sys.exit("torch finds no accelerator here.")
+    with TemporaryDirectory() as scratch:
+        main(Path(scratch))

@@ -1,0 +1,83 @@
+"""The work that the rivals do, done by cdro, and by its bare network on ready tensors."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from cdro.data.images import Decoder, in_parallel
+from cdro.deploy.classifier import Classifier
+from cdro.groups.groups import Groups
+from cdro.models.backbone import lenet
+from cdro.models.body import Body
+from cdro.models.compute import Compute, tune_process
+from cdro.models.head import Head
+from cdro.models.model import Model
+from cdro.settings.resolve import resolve
+from cdro.settings.schema import ComputeSettings, Geometry
+from cdro.storage import save_arrays
+from cdro.training.loop import Trainer
+from cdro.training.plan import Plan, even_odds
+from worker import rate
+
+RESNET = lenet().model_copy(
+    update={
+        "library": "timm",
+        "config": {"name": "resnet50"},
+        "geometry": Geometry(size=224, resize=256),
+        "width": 2048,
+    }
+)
+
+
+def trainer(file, settings, robust=True, **compute):
+    """Photographs are decoded ahead, as the pipeline does once for all its epochs."""
+    tune_process()
+    arrays, weights = np.load(file), Path(file).with_name("weights")
+    images, labels, ids = arrays["images"], arrays["labels"], arrays["groups"]
+    backbone = RESNET if images.ndim == 1 else lenet()
+    if images.ndim == 1:
+        images = np.concatenate(list(in_parallel(Decoder(backbone.geometry), map(Path, images))))
+    save_arrays(weights, {})
+    groups, rows = Groups([str(g) for g in range(ids.max() + 1)], ids), np.arange(len(ids))
+    plan = Plan(labels, rows, rows[:1], groups, even_odds(groups, rows) if robust else None, robust)
+    dro = resolve({"recipe": "paper", "dro": settings | {"epochs": 1}}).dro
+    torch.manual_seed(0)
+    body, head = Body(backbone, weights), nn.Linear(backbone.width, labels.max() + 1)
+    return Trainer(
+        body, head, images, plan, dro, Compute.choose(ComputeSettings(**compute), backbone)
+    )
+
+
+def training(file, settings, **options):
+    made = trainer(file, settings, **options)
+    return rate(len(made.plan.rows), made.run)
+
+
+def bare(file, settings, learns):
+    """One ready batch, again and again."""
+    made, size = trainer(file, settings), settings["batch_size"]
+    steps = len(made.plan.rows) // size
+    pixels = next(made.batches(made.plan.rows, size))[1].permute(0, 3, 1, 2).float()
+    made.body.train(learns)
+
+    def work():
+        for _ in range(steps):
+            with torch.set_grad_enabled(learns), made.compute.autocast():
+                loss = made.body(pixels)["penultimate"].float().mean()
+            if learns:
+                made.optimizer.descend(made.optimizer.slopes(loss), 1e-6)
+        loss.item()
+
+    return rate(steps * size, work)
+
+
+def prediction(file, settings, precision="auto"):
+    """From JPEG files to probabilities, which is also all that feature extraction does."""
+    tune_process()
+    head = Head(np.zeros((2, RESNET.width)), np.zeros(2))
+    model = Model(Path(file).with_name("model"), ["a", "b"], RESNET, head, precision)
+    model.save({})
+    classifier, files = Classifier(model), np.load(file)["images"]
+    return rate(len(files), lambda: classifier.predict_proba(files))

@@ -1,0 +1,75 @@
+"""Each contestant works in a process of its own, perhaps of another environment."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import redirect_stdout
+from importlib import import_module
+from types import SimpleNamespace
+
+import numpy as np
+
+import rivals
+
+
+class Worker:
+    def __init__(self, python=sys.executable):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen([python, __file__], text=True, **pipes)
+
+    def __call__(self, function, *arguments, **options):
+        """Call `module.function` there."""
+        print(json.dumps([function, arguments, options]), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+
+def rate(count, work):
+    start = time.perf_counter()
+    work()
+    return count / (time.perf_counter() - start)
+
+
+def training(file, settings, trainer, **options):
+    """Images a second over one epoch."""
+    data = rivals.Images(file)
+    epochs = getattr(rivals, trainer)(
+        rivals.network(data), data, SimpleNamespace(**settings), **options
+    )
+    return rate(len(data), lambda: next(epochs))
+
+
+def prediction(file, settings, **options):
+    data = rivals.Images(file)
+    model = rivals.network(data)
+    return rate(len(data), lambda: rivals.predict(model, data, settings["batch_size"], **options))
+
+
+def best_accuracy(file, settings, trainer, epochs, **options):
+    """Test worst-group accuracy at the best epoch on validation, the seconds until then, and in all."""
+    start, splits = time.perf_counter(), np.load(file)["splits"]
+    train, val, test = (rivals.Images(file, splits == split) for split in range(3))
+    model, records = rivals.network(train), []
+    training = getattr(rivals, trainer)(model, train, SimpleNamespace(**settings), **options)
+
+    def worst(data):
+        right = rivals.predict(model, data, 128) == data.labels
+        return min(right[data.groups == group].mean() for group in np.unique(data.groups))
+
+    for _ in range(epochs):
+        next(training)
+        score, paused = worst(val), time.perf_counter()
+        records.append(
+            (score, worst(test) if score >= max(records, default=[0])[0] else 0, paused - start)
+        )
+        start += time.perf_counter() - paused
+    return *max(records)[1:], records[-1][2]
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        name, arguments, options = json.loads(line)
+        module, function = name.split(".")
+        with redirect_stdout(sys.stderr):
+            result = getattr(import_module(module), function)(*arguments, **options)
+        print(json.dumps(result), flush=True)

@@ -1,0 +1,140 @@
+"""`cdro` as users call it, and the tutorial as it is written."""
+
+import io
+import re
+import shutil
+import sys
+import zipfile
+
+import pandas as pd
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+from cdro.cli.compare import summarise
+from cdro.cli.init import init
+from cdro.errors import CdroError
+from cdro.settings.params import read_yaml
+from photos import make_concepts, make_photos
+from project import ROOT, Project
+
+NOTHING = {"data": None, "images": None, "concepts": None, "prompts": [], "backbone": None}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    home = Project(tmp_path_factory.mktemp("home"))
+    make_photos(home / "photos", 60)
+    make_photos(home / "new_photos", 2)
+    make_concepts(home / "concepts", 6)
+    home.log = home.run("bash", "-e", "-c", "\n".join(blocks("docs/tutorial.md", "sh")))
+    project = Project(home / "shop")
+    project.log = home.log + project.run(
+        sys.executable, "-c", *blocks("docs/tutorial.md", "python")
+    )
+    return project
+
+
+def test_the_tutorial_runs_as_written(tutorial):
+    assert tutorial.json("artifacts/metrics.json")["groups"] == "inferred"
+    assert "graded by inferred groups" in tutorial.log
+    assert re.search(r"new_photos/bar/1.jpg,bar,[01]", tutorial.log)
+    assert "['disc']" in tutorial.log
+    assert (tutorial / "model.onnx").stat().st_size > 5e7
+    compared = pd.read_csv(io.StringIO(tutorial.run("cdro", "compare", "--csv", "--plot", "a.svg")))
+    assert compared[["method", "seeds"]].values.tolist() == [["concept_dro", 1], ["reweight", 1]]
+    assert "reweight" in (tutorial / "a.svg").read_text()
+
+
+def test_dvc_sees_changed_added_and_removed_images(tutorial):
+    def stale(stage):
+        return "up to date" not in tutorial.run("dvc", "status", stage)
+
+    photo, concept = tutorial / "../photos/bar/1.jpg", tutorial / "../concepts/backdrop/lawn/1.jpg"
+    kept = photo.read_bytes()
+    for change in (photo.unlink, lambda: photo.write_bytes(concept.read_bytes())):
+        change()
+        assert stale("prepare")
+    photo.write_bytes(kept)
+    assert not stale("prepare")
+    shutil.copy(concept, photo.with_name("new.jpg"))
+    shutil.copy(photo, concept)
+    assert stale("prepare")
+    assert stale("generate_concepts")
+
+
+def test_a_queued_run_finds_images_that_git_ignores(tmp_path):
+    make_photos(tmp_path / "my photos", 20)
+    make_concepts(tmp_path / "ideas")
+    inputs = {"data": tmp_path / "my photos", "concepts": tmp_path / "ideas", "backbone": "lenet"}
+    init(tmp_path, **NOTHING | inputs)
+    project = Project(tmp_path)
+    assert project.run("git", "status", "--porcelain") == ""
+    output = project.run("dvc", "exp", "run", "--temp", "prepare", "generate_concepts")
+    assert "2 classes" in output
+    assert "photographs from concepts.folder" in output
+    assert ".jpg" not in project.run("git", "log", "--all", "--name-only")
+
+
+def test_a_wheel_makes_the_same_project_as_the_checkout(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    site = Project(tmp_path / "site")
+    script = "import cdro.cli.main as m; print(m.__file__); m.main()"
+    assert str(site.folder) in site.run(sys.executable, "-c", script, "init", tmp_path / "one")
+    init(tmp_path / "two", **NOTHING)
+    one, two = (
+        Project(tmp_path / name).run("git", "ls-files", "--stage") for name in ("one", "two")
+    )
+    assert one == two
+    assert "stages/cdro/report/page.html" in one
+
+
+def test_init_takes_prompts_and_a_table_beside_its_images(tmp_path):
+    rows = make_photos(tmp_path / "images", 4)
+    (tmp_path / "t.csv").write_text(
+        "path,label\n" + "".join(f"images/{p},{c}\n" for p, c, _ in rows)
+    )
+    prompts = ["place/in=A room: #1", "place/out=A lawn", "place/out=A street, x=y"]
+    init(tmp_path / "p", **NOTHING | {"data": tmp_path / "t.csv", "prompts": prompts})
+    params = read_yaml(tmp_path / "p/params.yaml")
+    expected = {"place": {"in": ["A room: #1"], "out": ["A lawn", "A street, x=y"]}}
+    assert params["prompts"][params["prompt"]] == expected
+    assert params["data"]["images"] == str(tmp_path / "images")
+
+
+def test_init_overwrites_nothing_and_leaves_nothing_when_it_refuses(tmp_path):
+    (tmp_path / "params.yaml").write_text("mine")
+    with pytest.raises(CdroError, match=r"already has params\.yaml"):
+        init(tmp_path, **NOTHING)
+    make_photos(tmp_path / "photos", 4)
+    with pytest.raises(CdroError, match="Name the shortcut"):
+        init(tmp_path / "new", **NOTHING | {"data": tmp_path / "photos"})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["params.yaml", "photos"]
+    assert (tmp_path / "params.yaml").read_text() == "mine"
+
+
+def test_compare_groups_seeds_and_counts_a_repeated_run_once():
+    found = [("near", 0, 0.9), ("near", 1, 0.7), ("far", 0, 0.5), ("near", 0, 0.1)]
+    runs = [
+        ("main", {"prompt": p, "seed": s, "a": {"b": None}}, {"worst_group": w})
+        for p, s, w in found
+    ]
+    settings, counts, means, deviations = summarise(runs)
+    assert (settings, counts, means.worst_group.tolist()) == (["prompt"], [1, 2], [0.5, 0.8])
+    assert deviations.worst_group["near"] == pytest.approx(0.2 / 2**0.5)
+
+
+def test_help_loads_no_heavy_library(tmp_path):
+    script = "import sys, cdro.cli.main as m; m.parser(); print('numpy' in sys.modules)"
+    assert Project(tmp_path).run(sys.executable, "-c", script) == "False\n"
+
+
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/wasserstein.md"])
+def test_the_examples_run(page):
+    names = {}
+    exec("\n".join(blocks(page, "python")), names)
+    assert "torch" in names

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+
+import cdro
+
+
+def case(seed=0, values=3, classes=2, minority=0.03, strength=8.0, count=1500):
+    """Features with a class direction, and a concept that is shifted from the data's."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(count) % classes
+    true = np.where(rng.random(count) < minority, rng.integers(values, size=count), y % values)
+    axes = np.eye(24)
+    X = 20 + rng.normal(size=(count, 24)) + strength * axes[true] + 10 * axes[10 + y]
+    concepts = {
+        f"v{value}": 20 + rng.normal(size=(40, 24)) + 8 * axes[value] + 6 * axes[20]
+        for value in range(values)
+    }
+    return X, y, concepts, true
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 1000), st.integers(2, 5), st.integers(2, 4))
+def test_rare_groups_are_found_whatever_the_number_of_values(seed, values, classes):
+    X, y, concepts, true = case(seed, values, classes)
+    labeller = cdro.GroupLabeller().fit(X, y, concepts)
+    assert labeller.finding_.shown
+    assert labeller.posterior_.sum(axis=1) == pytest.approx(1)
+    assert np.mean(labeller.groups_ == y * values + true) > 0.998
+
+
+def test_the_order_and_names_of_values_do_not_matter():
+    X, y, concepts, _ = case(strength=4)
+    renamed = {"z": concepts["v0"], "a": concepts["v2"], "m": concepts["v1"]}
+    first, second = (cdro.GroupLabeller().fit(X, y, c) for c in (concepts, renamed))
+    assert first.posterior_ == pytest.approx(second.posterior_[:, ::-1], abs=1e-3)
+
+
+def test_new_images_get_values_and_groups_under_their_own_shares():
+    X, y, concepts, _ = case()
+    names = np.array(["007", "NA"])
+    labeller = clone(cdro.GroupLabeller(random_state=3)).fit(X, names[y], concepts)
+    X, y, _, true = case(seed=1, minority=1)
+    assert np.mean(labeller.predict(X, names[y]) == [f"v{value}" for value in true]) > 0.995
+    assert np.mean(labeller.predict_groups(X, names[y]) == 3 * y + true) > 0.995
+
+
+def test_the_depth_that_shows_the_concept_is_chosen():
+    X, y, concepts, _ = case()
+    blurred = case(seed=1, strength=0)[0]
+    both = {value: {"early": c, "late": c[::-1]} for value, c in concepts.items()}
+    for clear, other in (("early", "late"), ("late", "early")):
+        features = dict(sorted({clear: X, other: blurred}.items()))
+        assert cdro.GroupLabeller().fit(features, y, both).finding_.depth == clear
+
+
+@pytest.mark.parametrize("change", [{"strength": 0}, {"minority": 0, "values": 2}])
+def test_a_concept_that_is_absent_or_a_copy_of_the_class_is_not_shown(change):
+    assert not cdro.GroupLabeller().fit(*case(**change)[:3]).finding_.shown
+
+
+def test_wrong_shapes_are_named():
+    X, y, concepts, _ = case()
+    with pytest.raises(cdro.CdroError, match="one row an image"):
+        cdro.GroupLabeller().fit(X, y[1:], concepts)
+    with pytest.raises(cdro.CdroError, match=r"concepts\['v0'\].*widths"):
+        cdro.GroupLabeller().fit(X[:, 1:], y, concepts)
+    with pytest.raises(cdro.CdroError, match="two or more"):
+        cdro.GroupLabeller().fit(X, y, {"v0": concepts["v0"]})

@@ -1,0 +1,153 @@
+import csv
+import shutil
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cdro import limits
+from cdro.data import custom
+from cdro.data.prepare import prepare
+from cdro.data.splits import complete_splits
+from cdro.errors import CdroError
+from cdro.settings.schema import DataSettings, Geometry
+from photos import make_photos
+
+CLEAN = """path,label,split,place
+disc/0.jpg,007,train,lawn
+bar/1.jpg,NA,val,studio
+disc/2.jpg,1.0,test,
+"""
+ROWS = [
+    {"path": "disc/0.jpg", "label": "007", "split": "train", "place": "lawn"},
+    {"path": "bar/1.jpg", "label": "NA", "split": "val", "place": "studio"},
+    {"path": "disc/2.jpg", "label": "1.0", "split": "test", "place": ""},
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    make_photos(folder := tmp_path_factory.mktemp("photos"), 3)
+    return folder
+
+
+def survey(folder, text):
+    (folder / "t.csv").write_bytes(text.encode())
+    return custom.survey(folder / "t.csv", None)
+
+
+def settings(root, images=None):
+    return DataSettings(reader="custom", root=root, images=images or root, seed=0, examples=5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("path,label,split,place", " Path ,LABEL,Split,Place"),
+        CLEAN.replace("\n", "\n,,,\n\n"),
+        CLEAN.replace("/", "\\"),
+        CLEAN.replace("val", "Validation"),
+        CLEAN.replace("val", "valid"),
+        CLEAN.replace("lawn", "Lawn").replace("test,", "test,N/A"),
+        "Product photos, spring\n\n" + CLEAN,
+        CLEAN + "./disc/0.jpg,007,train,lawn\n",
+    ],
+)
+def test_a_table_as_people_save_it_reads_as_the_clean_one(folder, text):
+    assert survey(folder, text).table.fillna("").to_dict("records") == ROWS
+
+
+@given(
+    st.lists(
+        st.text("ab ,;\t\"'=é1.", min_size=1).map(str.strip).filter(bool), min_size=3, max_size=3
+    ),
+    st.sampled_from(",;\t"),
+)
+def test_any_class_name_survives_any_separator(folder, names, separator):
+    with (folder / "t.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = [("label", "path"), *zip(names, (row["path"] for row in ROWS), strict=True)]
+        csv.writer(file, delimiter=separator).writerows(rows)
+    assert custom.survey(folder / "t.csv", None).table["label"].tolist() == names
+
+
+def test_subpopbenchs_table(folder, tmp_path):
+    (tmp_path / "t.csv").write_text("filename,split,y,a\ndisc/0.jpg,0,3,0\nbar/1.jpg,2,12,1\n")
+    source = custom.survey(tmp_path / "t.csv", folder)
+    assert source.table[["label", "split", "a"]].values.tolist() == [
+        ["3", "train", "0"],
+        ["12", "test", "1"],
+    ]
+    assert (source.shortcuts, source.images) == (["a"], folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("<!DOCTYPE html><title>Quota exceeded</title>", "is a web page"),
+        (CLEAN.replace("label", "kind"), "no header row with the columns path and label"),
+        (CLEAN.replace(",NA,", ",,"), "no label on line 3"),
+        (CLEAN.replace("val", "holdout"), "'holdout' on line 3"),
+        (CLEAN.replace("007", "na"), "differ only in letter case"),
+        (CLEAN + "disc/0.jpg,NA,train,\n", "more than one class"),
+        (CLEAN.replace("disc", "gone"), r"(?s)line 2: gone/0.jpg.*line 4: gone/2.jpg.*2 of 3"),
+    ],
+)
+def test_a_wrong_table_gets_the_cause(folder, text, message):
+    with pytest.raises(CdroError, match=message):
+        survey(folder, text)
+
+
+def test_images_that_dvc_would_not_watch_are_refused(folder):
+    survey(folder, CLEAN)
+    with pytest.raises(CdroError, match=r"Set data\.images"):
+        custom.read(settings(folder / "t.csv"))
+
+
+def test_split_folders_and_a_copy_in_two_splits(tmp_path):
+    make_photos(tmp_path / "Train", 40)
+    (tmp_path / "test/disc").mkdir(parents=True)
+    shutil.copy(tmp_path / "Train/disc/0.jpg", tmp_path / "test/disc/copy.jpg")
+    index, _ = prepare(settings(tmp_path), Geometry(size=8, resize=8), tmp_path / "images.npy")
+    used = {s: [index.paths[row] for row in index.rows(s)] for s in ("train", "val", "test")}
+    assert (index.classes, used["test"]) == (["bar", "disc"], ["test/disc/copy.jpg"])
+    assert len(used["train"] + used["val"]) == 39
+    assert "Train/disc/0.jpg" not in used["train"] + used["val"]
+    assert "left out" in index.notes[-1]
+
+
+def test_a_folder_that_is_neither_a_split_nor_in_one_is_refused(tmp_path):
+    make_photos(tmp_path / "train", 2)
+    make_photos(tmp_path / "extra", 2)
+    with pytest.raises(CdroError, match=r"extra/bar/1\.jpg.* should lie in train/"):
+        custom.survey(tmp_path, None)
+
+
+def test_too_many_classes_are_refused_before_any_image_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CLASSES", 1)
+    make_photos(tmp_path, 8)
+    with pytest.raises(CdroError, match="2 classes, and the limit is 1"):
+        prepare(settings(tmp_path), Geometry(size=8, resize=8), tmp_path / "images.npy")
+
+
+def splits_of(sizes):
+    rows = [(f"{label}/{n}.jpg", label, None) for label, size in sizes.items() for n in range(size)]
+    table = pd.DataFrame(rows, columns=["path", "label", "split"], dtype="str")
+    return table.assign(split=complete_splits(table, 0)[0]).set_index("path")
+
+
+def test_made_splits_are_stratified_and_stay_when_images_are_added():
+    before, after = (
+        splits_of({"a": 3000, "b": 600, "c": 3}),
+        splits_of({"a": 4000, "b": 900, "c": 3}),
+    )
+    shares = pd.crosstab(before.label, before.split, normalize="index")[["train", "val", "test"]]
+    assert shares.loc[["a", "b"]].values.ravel() == pytest.approx([0.7, 0.15, 0.15] * 2, abs=0.05)
+    assert shares.loc["c"].tolist() == [1 / 3] * 3
+    assert after.loc[before.index].equals(before)

@@ -1,0 +1,58 @@
+"""Whole runs on painted digits, with the stages called in this process."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cdro.data.attributes import Attribute, Truth
+from cdro.data.index import Index
+from project import QUICK, Project
+
+
+def model_of(project, name="model"):
+    return {path.name: path.read_bytes() for path in (project / f"artifacts/{name}").iterdir()}
+
+
+def test_the_robust_model_beats_erm_and_true_values_never_reach_it(tmp_path):
+    project = Project.copy_of_checkout(tmp_path, QUICK | {"erm.steps": 300, "dro.steps": 300})
+    metrics, model = project.call(last="evaluate").json("artifacts/metrics.json"), model_of(project)
+    assert metrics["worst_group"] > metrics["erm"]["worst_group"] + 0.3
+    assert min(metrics["labels"].values()) > 0.99
+
+    index = Index.load(project / "data/prepared/index.safetensors")
+    for name in ("truth", "examples"):
+        truth = Truth.load(path := project / f"data/prepared/{name}.safetensors")
+        colour = truth.attributes["colour"]
+        codes = np.where(index.splits == 2, colour.codes, np.roll(colour.codes, 1))
+        Truth({"colour": Attribute(colour.values, codes)}, truth.shortcuts).save(path)
+    project.call("generate_concepts", "evaluate")
+    assert project.json("artifacts/metrics.json")["labels"]["precision"] < 0.5
+    assert model_of(project) == model
+
+
+def test_two_attributes_make_groups_of_their_product(tmp_path):
+    project = Project.copy_of_checkout(tmp_path, QUICK | {"dataset": "mnist_two"}).call()
+    groups = pd.read_csv(project / "artifacts/groups/groups.csv")
+    assert list(groups) == ["path", "label", "split", "colour", "texture", "confidence"]
+    assert len(groups.groupby(["label", "colour", "texture"])) == 5 * 5 * 2
+    assert project.json("artifacts/metrics.json")["labels"]["precision"] > 0.8
+
+
+def test_a_concept_that_the_data_lacks_is_called_that_and_erm_stands(tmp_path):
+    project = Project.copy_of_checkout(
+        tmp_path, QUICK | {"concepts.attributes": ["texture"]}
+    ).call()
+    metrics = project.json("artifacts/metrics.json")
+    assert metrics["concepts"] == "not shown by the data: texture"
+    assert "NOT SHOWN" in (project / "artifacts/evaluation/summary.txt").read_text()
+    assert "Cannot tell" in (project / "artifacts/report.html").read_text()
+    assert model_of(project) == model_of(project, "erm")
+
+
+@pytest.mark.parametrize("prompt", ["somewhat_near", "in_distribution"])
+def test_the_paper_recipe_runs_at_other_prompt_levels(tmp_path, prompt):
+    settings = {"recipe": "paper", "prompt": prompt, "erm.epochs": 1, "dro.epochs": 1}
+    project = Project.copy_of_checkout(tmp_path, settings | {"data.palette": "easy"}).call()
+    result = project.json("artifacts/evaluation/result.json")
+    assert result["attributes"]["colour"]["finding"]["depth"] == "penultimate"
+    assert result["labels"]["recall"] > 0.4  # chance is 0.2
