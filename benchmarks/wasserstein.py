@@ -61,11 +61,11 @@ def their_value(theta, X, y, epsilon, samples):
 
 
 def curve(points, samples, repeats):
-    """The error is the largest at ten values of epsilon or fewer, where a dense grid is exact."""
+    """The error is the largest at four values of epsilon above 1, where a dense grid is fine enough."""
     X, y = datasets.make_blobs(50, centers=[[-4, -4], [4, 4]], cluster_std=[1, 5], random_state=0)
     theta = linear_model.LogisticRegression(fit_intercept=False).fit(X, y).coef_
     epsilons, margins = np.logspace(-6, 4, points), (2 * y - 1)[:, None] * (X @ theta.T)
-    checked = np.flatnonzero(epsilons > 0.1)[:: points // 10]
+    checked = np.flatnonzero(epsilons > 1)[:: points // 10]
 
     def loss(t):
         return np.logaddexp(0, np.linalg.norm(theta) * t - margins)
@@ -125,27 +125,25 @@ def steps():
             n_samples=16,
             **noise,
         )
-        solved = robust(n_samples=16)
-        solved(x, y)
-        theirs._lam.data.fill_(solved.lambda_)  # which it would otherwise have to learn
+        same, fewer = robust(n_samples=16), robust(n_samples=8)
+        same(x, y)
+        theirs._lam.data.fill_(same.lambda_)  # which it would otherwise have to learn
+        peer = step(theirs, x, y, expected, reset_sampler=True)
+        yield f"step, {name}", step(same, x, y, expected), peer
+        yield f"step, {name}, 8 samples to its 16", step(fewer, x, y, expected), peer
 
-        def run(loss, options, x=x, y=y):
-            optimizer, values = torch.optim.SGD(loss.parameters(), lr=0), []
-            for _ in range(30):
-                optimizer.zero_grad()
-                (value := loss(x, y, **options)).backward()
-                optimizer.step()
-                values.append(value.item())
-            return np.array(values)
 
-        results = (
-            timed(partial(run, solved, {}), 5),
-            timed(partial(run, theirs, {"reset_sampler": True}), 5),
-        )
-        yield (
-            f"training step, {name}",
-            *[(s / 30, np.sqrt(np.mean((v - expected) ** 2))) for s, v in results],
-        )
+def step(loss, x, y, expected, **options):
+    optimizer = torch.optim.SGD(loss.parameters(), lr=0)
+
+    def run():
+        optimizer.zero_grad()
+        (value := loss(x, y, **options)).backward()
+        optimizer.step()
+        return value.item()
+
+    seconds, values = timed(lambda: np.array([run() for _ in range(30)]), 5)
+    return seconds / 30, np.sqrt(np.mean((values - expected) ** 2))
 
 
 if __name__ == "__main__":

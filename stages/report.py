@@ -23,7 +23,9 @@ def main() -> None:
         inferred=Inferred.load(at.INFERRED),
         erm=History.load(at.ERM_HISTORY),
         robust=History.load(at.HISTORY),
-        settings={name: load_json(at.settings(name)) for name in Settings.model_fields},
+        settings=Settings.model_validate(
+            {n: load_json(at.settings(n)) for n in Settings.model_fields}
+        ),
     )
     save_text(at.REPORT, render(whole))
     print(f"Open {at.REPORT} in a browser.")

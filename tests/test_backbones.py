@@ -15,7 +15,7 @@ from cdro.settings.schema import ComputeSettings, ModelSettings
 from cdro.storage import save_arrays
 
 NOISE = np.random.default_rng(0).integers(256, size=(12, 17, 3), dtype=np.uint8)
-IMAGE = Image.fromarray(NOISE).resize((431, 300), Image.Resampling.BICUBIC)
+IMAGE = Image.fromarray(NOISE).resize((432, 300), Image.Resampling.BICUBIC)
 
 
 def ours(tmp_path, **settings):

@@ -35,7 +35,7 @@ def test_two_attributes_make_groups_of_their_product(tmp_path):
     groups = pd.read_csv(project / "artifacts/groups/groups.csv")
     assert list(groups) == ["path", "label", "split", "colour", "texture", "confidence"]
     assert len(groups.groupby(["label", "colour", "texture"])) == 5 * 5 * 2
-    assert project.json("artifacts/metrics.json")["labels"]["precision"] > 0.8
+    assert project.json("artifacts/metrics.json")["labels"]["precision"] > 0.95
 
 
 def test_a_concept_that_the_data_lacks_is_called_that_and_erm_stands(tmp_path):

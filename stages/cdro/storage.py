@@ -143,4 +143,5 @@ def fingerprint(path: Path) -> str:
 
 def copy_folder(source: Path, target: Path) -> None:
     """Without the permissions, since DVC makes what it has cached read-only."""
-    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    shutil.rmtree(target, ignore_errors=True)  # its files may be links into the cache
+    shutil.copytree(source, target, copy_function=shutil.copyfile)

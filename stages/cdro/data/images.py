@@ -72,7 +72,10 @@ def as_shown(image: Image.Image) -> Image.Image:
 
 
 def fit(image: Image.Image, geometry: Geometry) -> Array:
-    """Resize, then crop the centre, with torchvision's rounding. (size, size, 3), uint8."""
+    """Resize, then crop the centre, to (size, size, 3) bytes.
+
+    The rounding is torchvision's. Where the margin is odd, transformers may crop one pixel over.
+    """
     size, short = geometry.size, min(image.size)
     width, height = (
         geometry.resize if geometry.squash else geometry.resize * side // short

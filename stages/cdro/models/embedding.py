@@ -49,7 +49,9 @@ class Embedder:
         with self.compute.autocast():
             depths = self.body(pixels)
         if self.every_depth:
-            depths = {"input": pixels, "spectrum": spectrum(pixels), **depths}
+            colour = pool(pixels)
+            hue = colour - colour.mean(1, keepdim=True)  # the same on any grey backdrop
+            depths = {"input": colour, "hue": hue, "spectrum": spectrum(pixels), **depths}
         else:
             depths = {PENULTIMATE: depths[PENULTIMATE]}
         return {d: team.gather(pool(a), len(full))[:count].cpu().numpy() for d, a in depths.items()}

@@ -22,6 +22,7 @@ from cdro.groups.groups import Groups
 from cdro.groups.inferred import Inferred
 from cdro.report.charts import PALETTE, Chart, curves, histogram
 from cdro.report.verdict import verdict
+from cdro.settings.schema import Settings
 from cdro.storage import Rows
 from cdro.tables import percent
 from cdro.training.history import History
@@ -40,7 +41,7 @@ class Run:
     inferred: Inferred
     erm: History
     robust: History
-    settings: dict[str, dict[str, Any]]
+    settings: Settings
 
 
 class Picture(NamedTuple):
@@ -66,7 +67,7 @@ def render(run: Run) -> str:
         concept_samples=dict(_concept_samples(run.concepts)),
         group_samples=list(_group_samples(run)),
         curves=[chart for chart in _curves(run) if chart.legend],
-        settings=run.settings,
+        settings=run.settings.model_dump(mode="json", exclude_defaults=True),
         percent=percent,
         encoded=lambda file: base64.b64encode(file.getvalue()).decode(),
     )

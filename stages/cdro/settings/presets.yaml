@@ -12,14 +12,18 @@ kinds:
   digits:
     model: {backbone: lenet, frozen: false}
     paper: cmnist
+  few_digits:
+    reader: embedded_digits
+    model: {backbone: lenet, frozen: false}
+    paper: cmnist
+    scratch: {training: {steps: 1200}}  # 48 passes over so few images
   photographs:
     model: {backbone: facebook/dinov2-small, frozen: true}
     paper: waterbirds
 
 datasets:
   cmnist_small:
-    kind: digits
-    reader: embedded_digits
+    kind: few_digits
     painted: [colour]
     data: {p_corr: 0.95, palette: paper}
   cmnist:
@@ -28,18 +32,15 @@ datasets:
     painted: [colour]
     data: {p_corr: 0.995, palette: paper}
   mnist_texture:
-    kind: digits
-    reader: embedded_digits
+    kind: few_digits
     painted: [texture]
     data: {p_corr: 0.95}
   mnist_patch:
-    kind: digits
-    reader: embedded_digits
+    kind: few_digits
     painted: [patch]
     data: {p_corr: 0.95}
   mnist_two:
-    kind: digits
-    reader: embedded_digits
+    kind: few_digits
     painted: [colour, texture]
     values: {texture: [horizontal, vertical]}
     data: {p_corr: 0.9, palette: paper}
@@ -109,7 +110,7 @@ paper:
     erm: {lr: 1.0e-4, weight_decay: 1.0e-4, select: best}
     dro: {lr: 1.0e-5, weight_decay: 0.1, select: last}
 
-# The tuned recipe depends on what is trained, never on the data set or the hardware.
+# The tuned recipe depends on what is trained, never on the hardware.
 tuned:
   generation: {generator: stabilityai/sd-turbo, revision: null, steps: 1, guidance: 0, size: 512, count: 50}
   common:

@@ -76,6 +76,7 @@ def _recipe(user: Tree, dataset: Tree, recipe: Tree) -> list[Tree]:
         kind = "frozen" if model["frozen"] else "fine_tuned"
         options = dict.fromkeys(["weights", "mean", "size", "resize", "squash"])
     presets = [{"model": options}, recipe["common"], published or recipe[kind]]
+    presets.append({} if published else dataset.get(kind, {}))
     if user["method"] == "dfr" and not published:  # which trains a head alone, whatever ERM trains
         presets.append({"dro": recipe["common"]["training"] | recipe["frozen"]["training"]})
     return presets
