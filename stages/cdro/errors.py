@@ -4,6 +4,8 @@ import errno
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from io import TextIOWrapper
+from typing import cast
 
 
 class CdroError(ValueError):
@@ -37,6 +39,7 @@ def first_line(error: Exception) -> str:
 
 def run(main: Callable[[], None]) -> None:
     """Run a program. A fault that the user can mend ends it with a message, not a traceback."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         main()
     except CdroError as error:
