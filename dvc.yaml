@@ -24,6 +24,7 @@ stages:
   fetch_backbone:
     cmd: python stages/fetch_backbone.py
     deps:
+      - ${model.weights}
       - artifacts/settings/model.json
       - stages/fetch_backbone.py
       - stages/cdro/arrays.py
@@ -452,6 +453,7 @@ stages:
       - data/prepared/images.npy
       - data/prepared/index.safetensors
       - data/prepared/truth.safetensors
+      - data/prepared/examples.safetensors
       - stages/cdro/report/page.html
       - stages/report.py
       - stages/cdro/arrays.py

@@ -1,5 +1,5 @@
 # Change these here, or with `dvc exp run -S name=value`. null takes the value of the data set's and
-# the recipe's preset. docs/parameters.md explains each one.
+# the recipe's preset. The four paths cannot be null. docs/parameters.md explains each one.
 
 dataset: cmnist_small  # cmnist, waterbirds, celeba, custom, mnist_texture, mnist_patch, mnist_two
 prompt: near  # distant, somewhat_near, in_distribution
@@ -33,7 +33,7 @@ prompts: {}
 model:
   backbone: null
   frozen: null
-  weights: null
+  weights: data/weights  # a file; this default stands for none
   mean: null
   size: null
   resize: null

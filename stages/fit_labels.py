@@ -19,7 +19,7 @@ def main() -> None:
     fitted = {name: labeller(settings).fit(*train, c, cavs[name]) for name, c in concepts.items()}
     inferred = Inferred({name: read_attribute(f, features, index) for name, f in fitted.items()})
     inferred.save(at.INFERRED)
-    save_attributes(at.INFERRED_VALUES, inferred.attributes)
+    save_attributes(at.INFERRED_VALUES, inferred.attributes, suspects=list(concepts))
     save_group_list(at.GROUP_LIST, index, inferred)
     for name, reading in inferred.readings.items():
         found = (

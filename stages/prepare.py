@@ -3,7 +3,7 @@
 import pipeline as at
 from cdro.data.index import SPLITS
 from cdro.data.prepare import prepare
-from cdro.errors import run
+from cdro.errors import run, some
 from cdro.settings.schema import DataSettings, Geometry
 
 
@@ -14,7 +14,11 @@ def main() -> None:
     truth.save(at.TRUTH)
     truth.sample(index.rows("train"), settings.examples, settings.seed).save(at.EXAMPLES)
     sizes = ", ".join(f"{len(index.rows(split)):,} {split}" for split in SPLITS)
-    print(f"{len(index.classes)} classes; images: {sizes}", *index.notes, sep="\n")
+    print(
+        f"{len(index.classes)} classes ({some(index.classes)}); images: {sizes}",
+        *index.notes,
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ def main() -> None:
         images=Rows(at.IMAGES),
         truth=Truth.load(at.TRUTH),
         concepts=Concepts.load(at.CONCEPTS),
+        examples=Truth.load(at.EXAMPLES),
         inferred=Inferred.load(at.INFERRED),
         erm=History.load(at.ERM_HISTORY),
         robust=History.load(at.HISTORY),

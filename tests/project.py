@@ -32,7 +32,13 @@ class Project:
     def copy_of_checkout(cls, folder, settings):
         shutil.copytree(ROOT / "stages", folder / "stages", ignore=lambda *_: ["__pycache__"])
         names = ["dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/config"]
-        for name in [*names, ".dvc/.gitignore", "data/raw/.gitkeep", "data/concepts/.gitkeep"]:
+        for name in [
+            *names,
+            ".dvc/.gitignore",
+            "data/raw/.gitkeep",
+            "data/concepts/.gitkeep",
+            "data/weights/.gitkeep",
+        ]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
         project = cls(folder)

@@ -138,3 +138,24 @@ def test_the_examples_run(page):
     names = {}
     exec("\n".join(blocks(page, "python")), names)
     assert "torch" in names
+
+
+@pytest.mark.parametrize(
+    ("data", "concepts", "message"),
+    [
+        ("data", "ideas", "holds the project's outputs"),
+        ("photos", "photos/ideas", "count as a class"),
+    ],
+)
+def test_init_refuses_inputs_that_overlap(tmp_path, data, concepts, message):
+    make_photos(tmp_path / data, 4)
+    make_concepts(tmp_path / concepts)
+    with pytest.raises(CdroError, match=message):
+        init(tmp_path, **NOTHING | {"data": tmp_path / data, "concepts": tmp_path / concepts})
+
+
+def test_images_that_dvc_would_commit_to_git_are_refused(tmp_path):
+    project = Project.copy_of_checkout(tmp_path, {"dataset": "custom", "data.root": "mine"})
+    make_photos(tmp_path / "mine", 4)
+    with pytest.raises(CdroError, match="git does not ignore mine"):
+        project.call(last="configure")

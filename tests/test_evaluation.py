@@ -120,3 +120,9 @@ def test_tcav_tells_a_head_that_reads_the_concept_from_one_that_does_not(column)
     found = tcav(concept, head, head.probabilities(features), codes, np.arange(2))
     assert (found.score == 1 and found.p_value < 0.01) if column == 0 else found.p_value > 0.2
     assert found.random_score == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_value_under_another_name_is_still_paired(case):
+    index, true, _ = case
+    quality = grade_labels(index, {"background": Attribute(["forest", "water"], true)}, truth(true))
+    assert (quality.precision, quality.recall) == (1, 1)

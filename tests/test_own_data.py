@@ -54,6 +54,7 @@ def settings(root, images=None):
         CLEAN.replace("/", "\\"),
         CLEAN.replace("val", "Validation"),
         CLEAN.replace("val", "valid"),
+        CLEAN.replace("split", "Set"),
         CLEAN.replace("lawn", "Lawn").replace("test,", "test,N/A"),
         "Product photos, spring\n\n" + CLEAN,
         CLEAN + "./disc/0.jpg,007,train,lawn\n",
@@ -90,6 +91,7 @@ def test_subpopbenchs_table(folder, tmp_path):
     ("text", "message"),
     [
         ("", "is empty"),
+        (CLEAN.replace("lawn", '"5 inch'), "(?s)line 2.*quotation mark left open"),
         ("<!DOCTYPE html><title>Quota exceeded</title>", "is a web page"),
         (CLEAN.replace("label", "kind"), "no header row with the columns path and label"),
         (CLEAN.replace(",NA,", ",,"), "no label on line 3"),
@@ -151,3 +153,37 @@ def test_made_splits_are_stratified_and_stay_when_images_are_added():
     assert shares.loc[["a", "b"]].values.ravel() == pytest.approx([0.7, 0.15, 0.15] * 2, abs=0.05)
     assert shares.loc["c"].tolist() == [1 / 3] * 3
     assert after.loc[before.index].equals(before)
+
+
+def test_a_few_rows_with_no_split_do_not_stand_in_for_a_missing_one():
+    splits = ["train"] * 2000 + ["test"] * 100 + [None] * 4
+    table = pd.DataFrame({"path": range(2104), "label": "a", "split": splits}, dtype="str")
+    assert complete_splits(table, 0)[0].value_counts()["val"] == pytest.approx(300, abs=50)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["training_set/a/1.jpg", "test_set/b/1.jpg"], [["b", "test"], ["a", "train"]]),
+        (["bus/1.jpg", "train/1.jpg"], [["bus", ""], ["train", ""]]),
+        (["bus_stop/x/1.jpg", "train_stop/x/1.jpg"], [["bus_stop", ""], ["train_stop", ""]]),
+    ],
+)
+def test_folders_are_told_apart_as_splits_or_classes(tmp_path, files, expected):
+    for name in files:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    (tmp_path / "predicted.csv").write_text(f"path,label,probability\n{files[0]},z,0.9\n")
+    assert (
+        custom.survey(tmp_path, None).table[["label", "split"]].fillna("").values.tolist()
+        == expected
+    )
+
+
+def test_a_linked_folder_that_dvc_would_not_watch_is_refused(tmp_path):
+    make_photos(tmp_path / "real", 8)
+    (tmp_path / "links").mkdir()
+    for name in ("bar", "disc"):
+        (tmp_path / "links" / name).symlink_to(tmp_path / "real" / name)
+    with pytest.raises(CdroError, match="is a link to a folder"):
+        prepare(settings(tmp_path / "links"), Geometry(size=8, resize=8), tmp_path / "images.npy")

@@ -72,6 +72,8 @@ def test_a_palette_takes_names_and_codes():
         ({"data": {"palette": ["red", "#f00"]}}, "repeats a colour"),
         ({"concepts": {"steps": 4}}, "concepts.steps has no effect"),
         ({"method": "reweight", "dro": {"rho": 1}}, "dro.rho has no effect"),
+        ({"labels": {"depth": "penultimat"}}, "Did you mean penultimate?"),
+        ({"model": {"weights": "mine.pth"}}, "model.weights has no effect"),
         ({"model": {"frozen": True}}, "no pretrained weights"),
         ({"prompt": "p", "prompts": {"p": {"a": {"b": "A cat", "c": "a  cat"}}}}, "told apart"),
         ({"prompt": "p", "prompts": {"p": {"a": {"b": "A cat"}}}}, "two or more values"),

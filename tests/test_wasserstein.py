@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime, minimize
 from scipy.special import logsumexp
-from sklearn.datasets import make_classification, make_regression
+from sklearn.datasets import load_wine, make_classification, make_regression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -159,3 +159,12 @@ def test_the_sampled_multiclass_value_and_its_gradient(dimensions):
         weights.ravel(), lambda w: entropic(X @ w.reshape(3, -1).T, w.reshape(3, -1), y)[0], 1e-5
     )
     assert (by_logit.T @ X + by_weight).ravel() == pytest.approx(numeric, abs=1e-3)
+
+
+def test_a_multiclass_entropic_fit_nears_the_exact_one_at_small_epsilon():
+    X, y = load_wine(return_X_y=True)
+    exact, near = (
+        LogisticRegression(0.5, e).fit(StandardScaler().fit_transform(X), y) for e in (0, 1e-5)
+    )
+    assert near.risk_ == pytest.approx(exact.risk_, rel=0.1)
+    assert np.linalg.norm(near.coef_) == pytest.approx(np.linalg.norm(exact.coef_), rel=0.2)

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from cdro.concepts.folder import survey as survey_concepts
 from cdro.data import custom, table
 from cdro.errors import CdroError, some
+from cdro.settings.inputs import check_apart
 from cdro.settings.params import Tree
 from cdro.settings.resolve import resolve
 from cdro.storage import files_in
@@ -27,7 +28,7 @@ COPIED = (
     ".dvc/config",
     ".dvc/.gitignore",
 )
-KEPT = ("data/raw/.gitkeep", "data/concepts/.gitkeep")
+KEPT = [f"data/{name}/.gitkeep" for name in ("raw", "concepts", "weights")]
 
 
 def init(
@@ -61,6 +62,12 @@ def init(
         source = custom.survey(data, images)
         params["dataset"], home = "custom", table.common_folder(source)
         inputs["data", "root"] = data
+        classes = sorted(source.table["label"].unique())
+        print(
+            f"{len(source.table):,} images, of the classes {some(classes)}.",
+            *source.notes,
+            sep="\n",
+        )
         if not home.is_relative_to(data.resolve()):
             inputs["data", "images"] = images if images and source.images == images else home
         if not (concepts or prompts):
@@ -73,7 +80,7 @@ def init(
     if backbone:
         local = Path(backbone).is_dir()
         params["model"]["backbone"] = _from_project(folder, Path(backbone)) if local else backbone
-    resolve(params)
+    check_apart(resolve(params), folder)
 
     names = [f.relative_to(TEMPLATE) for name in COPIED for f in files_in(TEMPLATE / name)]
     for file in (name for name in names if "__pycache__" not in name.parts):
@@ -103,10 +110,6 @@ def _prompts(given: list[str]) -> Tree:
 def _from_project(folder: Path, path: Path) -> str:
     """Relative if it lies in the project, which can then be moved. Otherwise in full."""
     folder, path = folder.resolve(), path.resolve()
-    if folder.is_relative_to(path):
-        raise CdroError(
-            f"{folder} would lie among the images in {path}.\nMake the project somewhere else."
-        )
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cdro.cli.project import find_model
 from cdro.data.images import Decoder, find_images
-from cdro.errors import CdroError, choose, some
+from cdro.errors import CdroError, some
 from cdro.tables import write_csv
 
 
@@ -17,7 +17,6 @@ def predict(images: list[Path], model: Path | None, device: str) -> None:
     paths = [file for path in images for file in (find_images(path) if path.is_dir() else [path])]
     if not paths:
         raise CdroError(f"There are no images in {some(images)}.")
-    choose("--device", device.partition(":")[0], ["auto", "cpu", "cuda", "mps"])
     stored = find_model(model)
 
     from cdro.deploy.classifier import Classifier

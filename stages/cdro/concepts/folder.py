@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cdro.concepts.archive import ConceptImage
-from cdro.data.images import Decoder, find_images, in_parallel
+from cdro.data.images import Decoder, find_images, in_parallel, refuse_links
 from cdro.errors import CdroError, choose, some
 from cdro.settings.schema import FEWEST_CONCEPT_IMAGES, Geometry
 
@@ -14,6 +14,7 @@ Layout = dict[Path, tuple[str, str]]  # each photograph's attribute and value
 
 def survey(folder: Path, attributes: list[str]) -> Layout:
     """Find and check the photographs of `attributes`, or of all if that is empty. There may be none."""
+    refuse_links(folder, folder)
     places = {path: path.relative_to(folder).parts[:-1] for path in find_images(folder)}
     if loose := [path for path, place in places.items() if len(place) < 2]:
         raise CdroError(

@@ -1,5 +1,6 @@
 """The user's own data: a table, `class/` folders, or `split/class/` folders."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from cdro.data import table
 from cdro.data.images import find_images
-from cdro.data.source import SPLIT_NAMES, Source
+from cdro.data.source import SPLIT_WORDS, Source
 from cdro.data.splits import complete_splits
 from cdro.errors import CdroError, some
 from cdro.settings.schema import DataSettings
@@ -38,6 +39,9 @@ def survey(root: Path, images: Path | None) -> Source:
     if len(tables) > 1:
         raise CdroError(f"{root} has several tables of images: {some(tables)}.\nName one of them.")
     source = table.read(tables[0], images) if tables else _folders(root)
+    if tables and root.is_dir():
+        counts = f"{len(source.table):,} images. The folder has {len(find_images(root)):,}"
+        source.notes.append(f"The data is that of {tables[0].name}, which lists {counts}.")
     spellings = source.table["label"].drop_duplicates()
     if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
         raise CdroError(
@@ -51,9 +55,10 @@ def _folders(root: Path) -> Source:
     places = [path.parts[len(root.parts) :] for path in find_images(root)]
     if not places:
         raise CdroError(f"{root} has no images, and no table of them.\n{LAYOUTS}")
-    # Classes are often numbered, so here a digit does not name a split.
-    split_of = {top: SPLIT_NAMES.get(top.lower()) for top, *_ in places if not top.isdigit()}
-    by_split = any(split_of.values())
+    split_of = {top: _split_named(top) for top in {place[0] for place in places}}
+    # Among folders that hold images directly, `train` may well be a class.
+    nested = any(len(place) > 2 and place[0].lower() in SPLIT_WORDS for place in places)
+    by_split = nested or all(split_of.values())
     misplaced = [
         "/".join(place)
         for place in places
@@ -62,8 +67,17 @@ def _folders(root: Path) -> Source:
     if misplaced:
         expected = "train/, val/ or test/, and then a class's" if by_split else "a class's"
         raise CdroError(f"{root}: {some(misplaced, 3)} should lie in {expected} folder.\n{LAYOUTS}")
-    rows = [("/".join(place), place[by_split], split_of.get(place[0])) for place in places]
+    rows = [
+        ("/".join(place), place[by_split], split_of[place[0]] if by_split else None)
+        for place in places
+    ]
     found = pd.DataFrame(rows, columns=["path", "label", "split"], dtype="str")
     if found["label"].nunique() < 2:
         raise CdroError(f"{root} has one class only, {found['label'][0]}.\n{LAYOUTS}")
     return Source(found, root)
+
+
+def _split_named(folder: str) -> str | None:
+    """The split that a name such as `Train` or `training_set` stands for."""
+    words = re.findall("[a-z]+", folder.lower())
+    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)

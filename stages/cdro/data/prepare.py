@@ -13,7 +13,7 @@ from cdro import limits
 from cdro.arrays import Pixels
 from cdro.data import celeba, custom, painted_digits, waterbirds
 from cdro.data.attributes import Attribute, Truth
-from cdro.data.images import Decoder, fit, in_parallel
+from cdro.data.images import Decoder, fit, in_parallel, refuse_links
 from cdro.data.index import LEFT_OUT, SPLITS, Index
 from cdro.data.source import Source
 from cdro.errors import CdroError, some
@@ -34,6 +34,9 @@ READERS: dict[str, Callable[[DataSettings], Source]] = {
 def prepare(settings: DataSettings, geometry: Geometry, images: Path) -> tuple[Index, Truth]:
     """Read the data set, and write its pixels to `images`."""
     source = READERS[settings.reader](settings)
+    if isinstance(source.images, Path):
+        for watched in {settings.root, settings.images}:
+            refuse_links(watched, source.images)
     table = source.table
     label = _encode(table["label"])
     check_limit(len(table), limits.IMAGES, "images", "Train on a sample of them.")

@@ -54,7 +54,10 @@ def read_sheet(
             }
             if None not in found:
                 names = [found.get(name, name) for name in header]
-                return _table(path, names, rows, required if only else names)
+                body = list(rows)
+                if any("\n" in cell for _, row in body for cell in row):
+                    list(_rows(path, text, separator, strict=True))  # or it swallows the rest
+                return _table(path, names, body, required if only else names)
     raise NoHeaderError(
         f"{path} has no header row with the columns {' and '.join(required)}. "
         f"It starts with: {text.lstrip().splitlines()[0][:100]}\n"
@@ -62,20 +65,26 @@ def read_sheet(
     )
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _rows(
+    path: Path, text: str, separator: str, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    done = 0
     try:
         for cells in reader:
             if "".join(cells).strip():
                 yield reader.line_num, cells
+            done = reader.line_num
     except csv.Error as error:
         raise CdroError(
-            f"{path}, line {reader.line_num}: {error}.\nLook for a quotation mark left open."
+            f"{path}, line {done + 1}: {error}.\nLook for a quotation mark left open."
         ) from error
 
 
 def _table(
-    path: Path, names: list[str], rows: Iterator[tuple[int, list[str]]], keep: Collection[str]
+    path: Path, names: list[str], rows: list[tuple[int, list[str]]], keep: Collection[str]
 ) -> pd.DataFrame:
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise CdroError(f"{path} has more than one column named {some(twice)}.\nKeep one of each.")

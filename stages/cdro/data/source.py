@@ -17,6 +17,7 @@ SPLIT_NAMES = {
     }.items()
     for name in names
 }
+SPLIT_WORDS = {name: split for name, split in SPLIT_NAMES.items() if name.isalpha()}
 
 
 @dataclass(frozen=True)

@@ -32,15 +32,17 @@ def complete_splits(table: pd.DataFrame, seed: int) -> tuple["pd.Series[str]", l
         made = "".join(f"about {share:.0%} to {name}, " for name, share in shares.items())
         notes.append(f"Each class's {what} went {made}{'the rest ' * bool(made)}to {stay}.")
 
-    if splits.isna().any():
-        # A table may mark its test images alone. Those then stay the whole test set.
-        open_to = [name for name in SPLITS[1:] if name not in set(splits) or "train" in set(splits)]
-        divide(splits.isna(), "train", dict.fromkeys(open_to, HELD_OUT), "images with no split")
-    given = set(splits)
-    if "test" not in given and "val" in given:
+    given, blank = set(splits.dropna()), splits.isna()
+    lacking = dict.fromkeys((name for name in SPLITS[1:] if name not in given), HELD_OUT)
+    if blank.any() and "train" not in given:  # a table may mark its held-out images alone
+        divide(blank, "train", lacking, "images with no split")
+        return splits, notes
+    if list(lacking) == ["test"]:
         divide(splits == "val", "val", {"test": 0.5}, "val images")
-    elif lacking := [name for name in SPLITS[1:] if name not in given]:
-        divide(splits == "train", "train", dict.fromkeys(lacking, HELD_OUT), "train images")
+    elif lacking:
+        divide(splits == "train", "train", lacking, "train images")
+    if blank.any():
+        divide(blank, "train", dict.fromkeys(SPLITS[1:], HELD_OUT), "images with no split")
     return splits, notes
 
 

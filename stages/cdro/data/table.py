@@ -9,7 +9,7 @@ import pandas as pd
 from cdro import limits
 from cdro.data.attributes import UNNAMED
 from cdro.data.sheets import NoHeaderError, read_sheet, translate
-from cdro.data.source import SPLIT_NAMES, Source
+from cdro.data.source import SPLIT_NAMES, SPLIT_WORDS, Source
 from cdro.errors import CdroError, some
 
 COLUMNS = {
@@ -33,10 +33,9 @@ def tables_in(folder: Path) -> list[Path]:
 
     def lists_images(path: Path) -> bool:
         try:
-            read_sheet(path, COLUMNS, only=True)
+            return "probability" not in read_sheet(path, COLUMNS)  # as `cdro predict` writes
         except NoHeaderError:
             return False
-        return True
 
     candidates = (p for p in folder.glob("[!.]*") if p.suffix.lower() in (".csv", ".tsv"))
     return sorted(filter(lists_images, candidates))
@@ -54,6 +53,11 @@ def read(path: Path, images: Path | None) -> Source:
     table = sheet[["label"]].assign(
         path=sheet["path"].str.replace("\\", "/").map(posixpath.normpath)
     )
+    for name in sheet.columns.difference(list(COLUMNS)):
+        cells = set(sheet[name].str.lower()) - {""}
+        known = SPLIT_NAMES if name in ("set", "subset", "partition") else SPLIT_WORDS
+        if "split" not in sheet and cells and cells <= set(known):
+            sheet = sheet.rename(columns={name: "split"})
     splits = sheet.get("split", pd.Series("", sheet.index, "str"))
     table["split"] = translate(path, splits, SPLIT_NAMES | {"": ""}).replace("", None)
     for name in sheet.columns.difference(table.columns):

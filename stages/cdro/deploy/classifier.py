@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from pydantic import ValidationError
 
 from cdro.arrays import Array, Floats
 from cdro.data.images import Decoder, as_shown, fit, in_parallel
+from cdro.errors import CdroError
 from cdro.models.embedding import Embedder
 from cdro.models.features import PENULTIMATE
 from cdro.models.model import Model
@@ -20,7 +22,12 @@ Picture = str | os.PathLike[str] | Image.Image
 class Classifier:
     def __init__(self, model: Model, device: str = "auto") -> None:
         self.model, self.classes = model, model.classes
-        settings = ComputeSettings(device=device, precision=model.precision)
+        try:
+            settings = ComputeSettings(device=str(device), precision=model.precision)
+        except ValidationError as error:
+            raise CdroError(
+                f"The device {device} is not one of auto, cpu, cuda, cuda:1, mps."
+            ) from error
         self.embedder = Embedder(model.backbone, model.body, settings, every_depth=False)
 
     def predict(self, images: Picture | Iterable[Picture]) -> list[str]:
@@ -41,6 +48,10 @@ class Classifier:
         def pixels(picture: Picture) -> Array:
             if isinstance(picture, Image.Image):
                 return fit(as_shown(picture), decoder.geometry)
+            if not isinstance(picture, str | os.PathLike):
+                raise CdroError(
+                    "Give paths or Pillow images. Image.fromarray makes one of an array."
+                )
             return decoder(Path(picture))
 
         for batch in in_parallel(pixels, pictures, self.embedder.batch_size):

@@ -21,7 +21,7 @@ class LabelQuality(Record):
 def true_values(inferred: Mapping[str, Attribute], truth: Truth) -> dict[str, Attribute]:
     """The truth about each inferred attribute that has one, with the values in the same order.
 
-    Values pair up by name. If they share no name, as with 0 and 1, they pair up as they best agree.
+    Values pair up by name. Those left over, such as 0 and 1, pair up as they best agree.
     A true value that no concept shows comes last: it is still a group, and always missed.
     """
     matched = {}
@@ -29,8 +29,7 @@ def true_values(inferred: Mapping[str, Attribute], truth: Truth) -> dict[str, At
         true = truth.find(name) or (truth.find(UNNAMED) if len(inferred) == 1 else None)
         if true is None:
             continue
-        if (true.recoded(guess.values) == UNKNOWN).all():
-            true = _renamed(true, guess)
+        true = _renamed(true, guess)
         named = {value.casefold() for value in guess.values}
         values = guess.values + [v for v in true.values if v.casefold() not in named]
         matched[name] = Attribute(values, true.recoded(values))
@@ -38,14 +37,19 @@ def true_values(inferred: Mapping[str, Attribute], truth: Truth) -> dict[str, At
 
 
 def _renamed(true: Attribute, guess: Attribute) -> Attribute:
-    from scipy.optimize import linear_sum_assignment
+    """`true`, with each value that no concept names taking a concept's name that no value has."""
 
-    known = true.codes != UNKNOWN
-    agreement = np.zeros((len(true.values), len(guess.values)))
-    np.add.at(agreement, (true.codes[known], guess.codes[known]), 1)
-    values = list(true.values)
-    for theirs, ours in zip(*linear_sum_assignment(agreement, maximize=True), strict=True):
-        values[theirs] = guess.values[ours]
+    def unmatched(own: Attribute, other: Attribute) -> list[int]:
+        names = {value.casefold() for value in other.values}
+        return [code for code, value in enumerate(own.values) if value.casefold() not in names]
+
+    theirs, ours, values = unmatched(true, guess), unmatched(guess, true), list(true.values)
+    if theirs and ours:
+        from scipy.optimize import linear_sum_assignment
+
+        agreement = [[np.sum(guess.codes[true.codes == t] == o) for o in ours] for t in theirs]
+        for row, column in zip(*linear_sum_assignment(agreement, maximize=True), strict=True):
+            values[theirs[row]] = guess.values[ours[column]]
     return Attribute(values, true.codes)
 
 

@@ -6,11 +6,11 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from cdro.arrays import Array, Floats, Ints
 from cdro.concepts.embedded import EmbeddedConcept
-from cdro.errors import choose
+from cdro.errors import CdroError, choose, some
 from cdro.groups.cavs import joint_cavs
 from cdro.groups.finding import Finding
 from cdro.groups.given import as_concept, as_features
@@ -57,16 +57,17 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
         self.values_, self.classes_ = np.array(concept.values), np.unique(np.asarray(y))
         self.rule_: Rule
         if self.rule == "joint":
-            self.rule_ = joint = JointRule(by_depth, cavs)
-            self.posterior_ = self.predict_proba(features, y)
-            self.posterior_[affordable(features)] = joint.fit.posterior
+            self.rule_ = JointRule(by_depth, cavs)
         else:
             from cdro.groups.published import PublishedRule
 
             ((depth, arrays),) = cavs.items()
             self.rule_ = PublishedRule(depth, arrays["weights"], self.random_state)
-            self.posterior_ = self.predict_proba(features, y)
         self.finding_ = self.rule_.finding
+        self.n_features_in_ = features[self.finding_.depth].shape[1]
+        self.posterior_ = self.predict_proba(features, y)
+        if isinstance(self.rule_, JointRule):  # whose own scores leave each fitted image out
+            self.posterior_[affordable(features)] = self.rule_.fit.posterior
         self.groups_ = self._groups(self.posterior_, y)
         return self
 
@@ -75,11 +76,15 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         features = as_features(X, "X")
         array = features[choose("X's depth", self.rule_.finding.depth, features)]
+        if array.shape[1] != self.n_features_in_:
+            raise CdroError(
+                f"X has {array.shape[1]} columns, and had {self.n_features_in_} in `fit`."
+            )
         return np.concatenate([self.rule_.similarity(array[p]) for p in chunks(len(array), 8192)])
 
     def predict_proba(self, X: Given, y: ArrayLike) -> Floats:
         """(images, values). Give one split at a time: the values' shares are estimated from it."""
-        labels = np.unique(np.asarray(y), return_inverse=True)[1]
+        labels = np.unique(column_or_1d(y), return_inverse=True)[1]
         similarity = self.decision_function(as_features(X, "X", len(labels)))
         return self.rule_.posterior(similarity, labels)
 
@@ -93,15 +98,16 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
         return self._groups(self.predict_proba(X, y), y)
 
     def _groups(self, posterior: Floats, y: ArrayLike) -> Ints:
-        for unseen in np.setdiff1d(y, self.classes_):
-            choose("y", unseen.item(), map(str, self.classes_))
-        return np.searchsorted(self.classes_, y) * len(self.values_) + posterior.argmax(axis=1)
+        labels = column_or_1d(y)
+        if unseen := np.setdiff1d(labels, self.classes_).tolist():
+            raise CdroError(f"y has classes that `fit` did not see: {some(unseen)}.")
+        return np.searchsorted(self.classes_, labels) * len(self.values_) + posterior.argmax(axis=1)
 
     def _learn_from(
         self, X: Given, y: ArrayLike, concepts: Concepts
     ) -> tuple[Features, EmbeddedConcept, dict[str, Space]]:
         """The concept comes with only the depths to read. The published rule needs no spaces."""
-        labels = np.asarray(y)
+        labels = column_or_1d(y)
         features = as_features(X, "X", len(labels))
         concept = as_concept(concepts, features)
         joint = choose("labels.rule", self.rule, ["joint", "published"]) == "joint"

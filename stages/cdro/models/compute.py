@@ -24,16 +24,18 @@ class Compute:
     @classmethod
     def choose(cls, settings: ComputeSettings, backbone: Backbone) -> Self:
         device = choose_device(settings.device)
-        if device.type == "cuda":
+        if device.type == "cuda" and settings.torchrun:
             device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", device.index or 0)))
             torch.cuda.set_device(device)
+        # Without the setting, any torchrun job is the caller's own, and its ranks are not our team.
+        team = Team.join(device) if settings.torchrun else Team()
         if settings.precision == "auto":
             # LeNet's layers are too small to repay the casts.
             halve = backbone.library != "lenet" and has_fast_bfloat16(device)
         else:
             halve = settings.precision == "bfloat16"
         dtype = torch.bfloat16 if halve else torch.float32
-        return cls(device, dtype, settings.compile, Team.join(device))
+        return cls(device, dtype, settings.compile, team)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)

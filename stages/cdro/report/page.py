@@ -12,6 +12,7 @@ from jinja2 import StrictUndefined, Template
 from PIL import Image, ImageOps
 
 from cdro.concepts.archive import Concepts
+from cdro.concepts.embedded import usable_examples
 from cdro.data.attributes import UNKNOWN, Attribute, Truth
 from cdro.data.images import open_image
 from cdro.data.index import Index
@@ -38,6 +39,7 @@ class Run:
     images: Rows
     truth: Truth
     concepts: Concepts
+    examples: Truth
     inferred: Inferred
     erm: History
     robust: History
@@ -64,7 +66,9 @@ def render(run: Run) -> str:
         tiny=TINY_TEST_GROUP,
         evidence=evidence,
         histograms={name: _histograms(run, name) for name in run.inferred.readings},
-        concept_samples=dict(_concept_samples(run.concepts)),
+        concept_samples=dict(
+            _concept_samples(run.concepts) if run.concepts.entries else _examples(run)
+        ),
         group_samples=list(_group_samples(run)),
         curves=[chart for chart in _curves(run) if chart.legend],
         settings=run.settings.model_dump(mode="json", exclude_defaults=True),
@@ -110,6 +114,22 @@ def _concept_samples(concepts: Concepts) -> Iterator[tuple[str, list[Picture]]]:
         yield f"{attribute}: {value} ({len(rows):,} images)", pictures
 
 
+def _examples(run: Run) -> Iterator[tuple[str, list[Picture]]]:
+    """The training images that stood in for concept images."""
+    for name, attribute in usable_examples(run.examples, run.concepts.names).items():
+        for code, value in enumerate(attribute.values[:GROUPS]):
+            rows = np.flatnonzero(attribute.codes == code)
+            yield (
+                f"{name}: {value} ({len(rows):,} images)",
+                [_picture(run, r) for r in rows[: 2 * SAMPLES]],
+            )
+
+
+def _picture(run: Run, row: int, caption: str = "") -> Picture:
+    image = Image.fromarray(run.images[row : row + 1][0])
+    return Picture(_thumbnail(image), run.index.paths[row], caption)
+
+
 def _group_samples(run: Run) -> Iterator[tuple[str, int, list[Picture], list[Picture]]]:
     """The smallest training groups' names and sizes, with their most and least certain images."""
     if not (shown := run.inferred.shown.values()):
@@ -121,8 +141,7 @@ def _group_samples(run: Run) -> Iterator[tuple[str, int, list[Picture], list[Pic
     ranked = train[np.lexsort([along, confidence[train]])[::-1]]
 
     def picture(row: int) -> Picture:
-        image = Image.fromarray(run.images[row : row + 1][0])
-        return Picture(_thumbnail(image), run.index.paths[row], f"{confidence[row]:.0%}")
+        return _picture(run, row, f"{confidence[row]:.0%}")
 
     for group in [g for g in np.argsort(sizes, kind="stable") if sizes[g]][:GROUPS]:
         rows = ranked[groups.ids[ranked] == group]

@@ -1,35 +1,31 @@
 """Finding the user's files, also from the snapshot that a queued or temporary run works in."""
 
+import subprocess
 from pathlib import Path
-from typing import Any
 
 from cdro.errors import CdroError
+from cdro.settings.params import PATHS
 from cdro.settings.schema import Settings
 from cdro.storage import files_in, fingerprint
-
-WATCHED = {"data": ("root", "images"), "concepts": ("folder",)}  # the paths that are DVC deps
 
 
 def locate_inputs(settings: Settings, workspace: Path) -> Settings:
     """Check the paths. A snapshot lacks git-ignored files, so those are read from `workspace`.
 
-    What DVC cannot watch gets a fingerprint in the settings, which reruns its stage when it changes.
+    What DVC cannot watch gets a fingerprint, taken whenever the settings are checked again.
     """
+    check_apart(settings, Path.cwd())
     sections = dict(settings)
-    for section, names in WATCHED.items():
-        changes: dict[str, Any] = {"fingerprint": ""}
-        for name in names:
-            path = getattr(sections[section], name)
-            found = _find(f"{section}.{name}", path, workspace)
-            if found != path:
-                changes |= {name: found, "fingerprint": changes["fingerprint"] + fingerprint(found)}
-                _stand_in(f"{section}.{name}", path)
-        sections[section] = sections[section].model_copy(update=changes)
+    for section, name, path in _paths(settings):
+        found = _find(f"{section}.{name}", path, workspace)
+        if found != path:
+            stamp = sections[section].fingerprint + fingerprint(found)
+            sections[section] = sections[section].model_copy(
+                update={name: found, "fingerprint": stamp}
+            )
+            _stand_in(f"{section}.{name}", path)
 
-    model, concepts = settings.model, sections["concepts"]
-    if model.weights:
-        found = _find("model.weights", model.weights, workspace)
-        model = model.model_copy(update={"weights": found, "fingerprint": fingerprint(found)})
+    model, concepts = sections["model"], sections["concepts"]
     if (folder := workspace / model.backbone).is_dir():
         stamp = model.fingerprint + fingerprint(folder)
         model = model.model_copy(update={"backbone": str(folder), "fingerprint": stamp})
@@ -40,6 +36,29 @@ def locate_inputs(settings: Settings, workspace: Path) -> Settings:
     return settings.model_copy(update=sections | {"model": model, "concepts": concepts})
 
 
+def check_apart(settings: Settings, project: Path) -> None:
+    """Refuse inputs that would take in the project's outputs, or each other."""
+    for section, name, path in _paths(settings):
+        if (project / "data/prepared").resolve().is_relative_to((project / path).resolve()):
+            raise CdroError(
+                f"{section}.{name}: {path} holds the project's outputs, which would count as inputs.\n"
+                "Give the files a folder of their own, or make the project somewhere else."
+            )
+    root, concepts = (
+        (project / p).resolve() for p in (settings.data.root, settings.concepts.folder)
+    )
+    if settings.data.reader == "custom" and concepts.is_relative_to(root):
+        raise CdroError(
+            f"concepts.folder lies in data.root, {root}, where it would count as a class.\n"
+            "Move it out, or set data.root to a table."
+        )
+
+
+def _paths(settings: Settings) -> list[tuple[str, str, Path]]:
+    every = ((s, name, getattr(getattr(settings, s), name)) for s in PATHS for name in PATHS[s])
+    return [entry for entry in every if entry[2]]
+
+
 def _find(setting: str, path: Path, workspace: Path) -> Path:
     original = workspace / path
     if not path.exists() and not original.exists():
@@ -47,10 +66,12 @@ def _find(setting: str, path: Path, workspace: Path) -> Path:
             f"{setting}: {path} does not exist.\n"
             "Give a path from the project's folder, or a full one (with no ~)."
         )
-    if Path.cwd().is_relative_to(path.resolve()):
+    untracked = ["git", "ls-files", "--others", "--exclude-standard", "--", str(path)]
+    inside = path.resolve().is_relative_to(Path.cwd())
+    if inside and subprocess.run(untracked, capture_output=True).stdout:
         raise CdroError(
-            f"{setting}: {path} holds the project itself, whose outputs would count as inputs.\n"
-            "Give the files a folder of their own."
+            f"{setting}: git does not ignore {path}, so DVC would commit it with each experiment.\n"
+            "Add it to .gitignore, or `git add` it if that is what you want."
         )
     if original.resolve() == path.resolve():
         return path

@@ -18,6 +18,12 @@ DEFAULTS = {
     "method": "concept_dro",
     "seed": 0,
 }
+# The paths that DVC watches. A dependency must exist, so each default is a committed, empty folder.
+PATHS = {
+    "data": {"root": "data/raw", "images": "data/raw"},
+    "concepts": {"folder": "data/concepts"},
+    "model": {"weights": "data/weights"},
+}
 TRAINING = (
     *("optimizer", "lr", "weight_decay", "batch_size", "epochs", "steps"),
     *("schedule", "augment", "select"),

@@ -3,8 +3,8 @@
 # which overrides those before it.
 
 common:
-  data: {root: data/raw, images: data/raw, seed: 0, examples: 50}
-  concepts: {folder: data/concepts, seed: 0, attributes: []}
+  data: {seed: 0, examples: 50}
+  concepts: {seed: 0, attributes: []}
   compute: {device: auto, precision: auto, compile: false, torchrun: null}
   labels: {depth: null}
 
@@ -113,6 +113,8 @@ paper:
 # The tuned recipe depends on what is trained, never on the hardware.
 tuned:
   generation: {generator: stabilityai/sd-turbo, revision: null, steps: 1, guidance: 0, size: 512, count: 50}
+  # DINOv2 takes any size. This one halves its time, for about half a point on Waterbirds.
+  sizes: {facebook/dinov2-small: 168}
   common:
     labels: {rule: joint}
     training: {optimizer: adamw, schedule: cosine, select: best, epochs: null}
@@ -134,6 +136,6 @@ methods:
   concept_dro: []
   oracle: []
   reweight: [step_size, adjustment, rho]
-  dfr: [step_size, adjustment, rho, augment, pull, borrow]
+  dfr: [step_size, adjustment, rho, augment, pull]
   jtt: [step_size, adjustment, rho, pull, borrow]
   erm: [step_size, adjustment, rho, pull, borrow]

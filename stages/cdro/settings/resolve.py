@@ -1,18 +1,23 @@
 """The user's parameters laid over the presets, and checked before any long work."""
 
+import re
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from cdro.errors import CdroError, choose, suggest
 from cdro.settings.concepts import paintable, prompts_for
-from cdro.settings.params import DEFAULTS, GENERATION, PRESETS, SECTIONS, Tree, without_nulls
+from cdro.settings.params import DEFAULTS, GENERATION, PATHS, PRESETS, SECTIONS, Tree, without_nulls
 from cdro.settings.schema import Settings
+
+DEPTHS = ("input", "hue", "spectrum", "block0", "conv1", "conv2", "fc1", "penultimate")
 
 
 def resolve(params: Tree) -> Settings:
     """Complete settings from the contents of a params.yaml."""
     user = without_nulls(params)
+    if _is_default(user, "model", "weights"):  # which is there only because DVC needs a path
+        user["model"].pop("weights", None)
     dataset = PRESETS["datasets"][choose("dataset", user["dataset"], PRESETS["datasets"])]
     dataset = PRESETS["kinds"][dataset["kind"]] | dataset
     recipe = PRESETS[choose("recipe", user["recipe"], ["tuned", "paper"])]
@@ -23,13 +28,21 @@ def resolve(params: Tree) -> Settings:
     maker = maker if makes_concepts else {}
 
     tree = _merge(
-        [PRESETS["common"], dataset, {"concepts": maker}, *_recipe(user, dataset, recipe)]
+        [
+            {s: PATHS[s] for s in ("data", "concepts")},
+            PRESETS["common"],
+            dataset,
+            {"concepts": maker},
+            *_recipe(user, dataset, recipe),
+        ]
     )
     for name in PRESETS["methods"][choose("method", user["method"], PRESETS["methods"])]:
         tree["dro"].pop(name, None)
     _apply(user, tree)
 
     data, concepts = tree["data"], tree["concepts"]
+    if (depth := tree["labels"]["depth"]) and not re.fullmatch(r"block\d+", str(depth)):
+        choose("labels.depth", depth, DEPTHS)
     values = paintable(dataset, data.pop("palette", "paper"))
     data["painted"] = {name: values[name] for name in dataset.get("painted", [])}
     data |= {"reader": dataset["reader"], "download": _is_default(user, "data", "root")}
@@ -54,7 +67,7 @@ def resolve(params: Tree) -> Settings:
 
 
 def _is_default(user: Tree, section: str, name: str) -> bool:
-    default = PRESETS["common"][section][name]
+    default = PATHS[section][name]
     return Path(str(user[section].get(name, default))) == Path(default)
 
 
@@ -75,10 +88,12 @@ def _recipe(user: Tree, dataset: Tree, recipe: Tree) -> list[Tree]:
     else:
         kind = "frozen" if model["frozen"] else "fine_tuned"
         options = dict.fromkeys(["weights", "mean", "size", "resize", "squash"])
+        options["size"] = recipe.get("sizes", {}).get(str(model["backbone"]))
     presets = [{"model": options}, recipe["common"], published or recipe[kind]]
     presets.append({} if published else dataset.get(kind, {}))
     if user["method"] == "dfr" and not published:  # which trains a head alone, whatever ERM trains
         presets.append({"dro": recipe["common"]["training"] | recipe["frozen"]["training"]})
+        presets.append({"dro": recipe["frozen"]["dro"]})
     return presets
 
 

@@ -21,7 +21,10 @@ class Batches:
         self.resident = None
         if array.nbytes <= RESIDENT_BYTES:
             self.resident = torch.from_numpy(array[:]).to(self.device)
-        elif self.device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info()[0] / 4:
+        elif (
+            self.device.type == "cuda"
+            and array.nbytes < torch.cuda.mem_get_info(self.device)[0] / 4
+        ):
             self.resident = torch.empty(
                 array.shape, dtype=self._read(slice(0)).dtype, device=self.device
             )

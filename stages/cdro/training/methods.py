@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdro.data.attributes import Attribute, Truth
+from cdro.data.attributes import Truth
 from cdro.data.index import Index
 from cdro.errors import CdroError
 from cdro.groups.groups import Groups
@@ -28,9 +28,9 @@ def group_dro(index: Index, groups: Groups) -> Plan:
     return replace(reweight(index, groups), robust=True)
 
 
-def oracle(index: Index, truth: Truth, inferred: dict[str, Attribute]) -> Plan:
+def oracle(index: Index, truth: Truth, suspects: list[str]) -> Plan:
     """Group DRO on the true groups."""
-    true = truth.for_grading(inferred, np.concatenate([index.rows("train"), index.rows("val")]))
+    true = truth.for_grading(suspects, np.concatenate([index.rows("train"), index.rows("val")]))
     if not true:
         raise CdroError(
             "method=oracle needs the true value of each attribute for every training and "

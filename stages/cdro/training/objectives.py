@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cdro.arrays import Floats, Ints
+from cdro.errors import CdroError
 
 
 class GroupDROLoss(nn.Module):
@@ -37,6 +38,11 @@ class GroupDROLoss(nn.Module):
 
     def forward(self, losses: Tensor, groups: Tensor) -> Tensor:
         """`losses` and `groups` have one entry an image."""
+        if losses.ndim != 1 or losses.shape != groups.shape:
+            raise CdroError(
+                f"Give one loss and one group an image, not the shapes {tuple(losses.shape)} and "
+                f"{tuple(groups.shape)}.\nUse reduction='none'."
+            )
         with torch.no_grad():
             zeros = torch.zeros_like(self.bonus)
             ones = torch.ones_like(losses, dtype=zeros.dtype)

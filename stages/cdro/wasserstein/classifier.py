@@ -42,7 +42,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sigma: float | None = None,
         power: int = 1,
         fit_intercept: bool = True,
-        n_samples: int = 256,
+        n_samples: int = 512,
         max_iter: int = 2000,
         random_state: int | None = 0,
     ) -> None:

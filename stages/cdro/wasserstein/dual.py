@@ -82,9 +82,12 @@ def normalise(exponents: Floats) -> Floats:
     return (top + np.log(sums))[:, 0]
 
 
-def solve_sampled(losses: Floats, costs: Floats, ball: Ball, price: float) -> Solution[Floats]:
+def solve_sampled(
+    losses: Floats, costs: Floats, ball: Ball, price: float, log_weights: Floats | None = None
+) -> Solution[Floats]:
     """With a mean over samples for the expectation. `losses` is (points, samples), as is the detail:
-    the tilted law, whose mean of the losses' gradients is the value's gradient."""
+    the tilted law, whose mean of the losses' gradients is the value's gradient. The samples
+    count alike, unless they have `log_weights`."""
     if (least := costs.min(axis=-1).mean()) > ball.budget:
         raise CdroError(
             f"With rho={ball.rho:g} the problem is unbounded: even each point's nearest sample moves "
@@ -92,9 +95,11 @@ def solve_sampled(losses: Floats, costs: Floats, ball: Ball, price: float) -> So
             f"Raise rho, lower sigma ({ball.sigma:g}), or leave sigma out."
         )
 
+    prior = -math.log(losses.shape[1]) if log_weights is None else log_weights
+
     def tilt_at(price: float) -> Tilt[Floats]:
-        law = (losses - price * costs) / ball.epsilon
-        soft_maximum = ball.epsilon * (normalise(law).mean() - math.log(law.shape[1]))
+        law = (losses - price * costs) / ball.epsilon + prior
+        soft_maximum = ball.epsilon * normalise(law).mean()
         means = np.vecdot(law, costs)
         return Tilt(soft_maximum, means.mean(), np.mean(np.vecdot(law, costs**2) - means**2), law)
 

@@ -6,12 +6,13 @@ Each function gives the value, and its gradients in the logits and, apart from t
 import numpy as np
 from numpy.random import RandomState
 from scipy.spatial.distance import pdist, squareform
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
 from cdro.arrays import Floats, Ints
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import normalise, solve_sampled
 
+RUNGS = 8
 Graded = tuple[float, Floats, Floats]
 
 
@@ -36,12 +37,21 @@ class Entropic:
 
     Gaussian noise is the same in every direction, so a move is drawn within the weights' span, and
     the rest of it only as a length. The fit then cannot dodge the samples by turning the weights.
+    At small epsilon the worst moves are far ones that the noise itself would never draw, so these are
+    drawn on purpose and weighted down.
     """
 
     def __init__(self, ball: Ball, shape: tuple[int, int], samples: int, rng: RandomState) -> None:
         classes, dimensions = shape
-        half = rng.normal(0, ball.sigma, ((samples + 1) // 2, min(shape)))
+        pairs, span = (samples + 1) // 2, min(shape)
+        # Half the draws are wider than the noise, out to where a move costs more than a loss can pay.
+        ladder = np.r_[
+            np.ones(RUNGS), np.geomspace(1, 1 + (10 / ball.epsilon / span) ** 0.5, RUNGS)
+        ]
+        half = rng.normal(0, ball.sigma, (pairs, span)) * np.resize(ladder, pairs)[:, None]
         squares = np.square(half).sum(axis=1)
+        densities = -squares[:, None] / (2 * (ball.sigma * ladder) ** 2) - span * np.log(ladder)
+        self.log_weights = log_softmax(np.tile(densities[:, 0] - logsumexp(densities, axis=1), 2))
         if dimensions > classes:
             squares += ball.sigma**2 * rng.chisquare(dimensions - classes, len(half))
         self.moves, self.costs = np.r_[half, -half], np.r_[squares, squares] ** (ball.power / 2)
@@ -55,7 +65,9 @@ class Entropic:
         odds, factors = np.exp(logits), np.exp(shifts)
         totals = odds @ factors.T + 1e-300  # (points, samples)
         losses = np.log(totals) - logits[rows, labels][:, None] - shifts.T[labels]
-        value, self.price, _, law = solve_sampled(losses, self.costs, self.ball, self.price)
+        value, self.price, _, law = solve_sampled(
+            losses, self.costs, self.ball, self.price, self.log_weights
+        )
 
         targets, scaled = np.eye(len(weights))[labels], law / totals
         by_logit = (odds * (scaled @ factors) - targets) / len(labels)
