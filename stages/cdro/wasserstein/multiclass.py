@@ -12,7 +12,7 @@ from cdro.arrays import Floats, Ints
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import normalise, solve_sampled
 
-RUNGS = 8
+NARROW = (1, 1, 1, 0.8, 0.6, 0.3, 0.1, 0.01)
 Graded = tuple[float, Floats, Floats]
 
 
@@ -37,23 +37,23 @@ class Entropic:
 
     Gaussian noise is the same in every direction, so a move is drawn within the weights' span, and
     the rest of it only as a length. The fit then cannot dodge the samples by turning the weights.
-    At small epsilon the worst moves are far ones that the noise itself would never draw, so these are
-    drawn on purpose and weighted down.
+    At small epsilon the worst case leaves most points still and moves a few far. The noise itself
+    would draw neither, so both are drawn on purpose and weighted down.
     """
 
     def __init__(self, ball: Ball, shape: tuple[int, int], samples: int, rng: RandomState) -> None:
-        classes, dimensions = shape
-        pairs, span = (samples + 1) // 2, min(shape)
-        # Half the draws are wider than the noise, out to where a move costs more than a loss can pay.
-        ladder = np.r_[
-            np.ones(RUNGS), np.geomspace(1, 1 + (10 / ball.epsilon / span) ** 0.5, RUNGS)
-        ]
-        half = rng.normal(0, ball.sigma, (pairs, span)) * np.resize(ladder, pairs)[:, None]
-        squares = np.square(half).sum(axis=1)
-        densities = -squares[:, None] / (2 * (ball.sigma * ladder) ** 2) - span * np.log(ladder)
+        pairs, span, others = (samples + 1) // 2, min(shape), shape[1] - min(shape)
+        # Widths in sigmas, out to where a move is less likely than any loss could make up for.
+        widest = 1 + (10 / ball.epsilon / span) ** 0.5
+        widths = np.r_[NARROW, np.geomspace(1, widest, len(NARROW))]
+        rungs, rest_widths = np.arange(pairs) % len(widths), widths.clip(max=1)
+        half = rng.normal(size=(pairs, span)) * widths[rungs, None]
+        along = np.square(half).sum(axis=1, keepdims=True)
+        across = rng.gamma(others / 2, 2, (pairs, 1)) * rest_widths[rungs, None] ** 2
+        densities = -(along / widths**2 + across / rest_widths**2) / 2
+        densities -= span * np.log(widths) + others * np.log(rest_widths)
         self.log_weights = log_softmax(np.tile(densities[:, 0] - logsumexp(densities, axis=1), 2))
-        if dimensions > classes:
-            squares += ball.sigma**2 * rng.chisquare(dimensions - classes, len(half))
+        half, squares = ball.sigma * half, ball.sigma**2 * (along + across)[:, 0]
         self.moves, self.costs = np.r_[half, -half], np.r_[squares, squares] ** (ball.power / 2)
         self.ball, self.price = ball, 0.0
 
