@@ -19,9 +19,8 @@ from cdro.tables import aligned, percent
 from worker import Worker
 
 
-def run(folder, *settings):
+def timed_run(folder, *settings):
     """The worst-group accuracy, and the seconds that each stage took."""
-    init(folder, None, None, None, [], None)
     command = ["dvc", "exp", "run", *(f"--set-param={setting}" for setting in settings)]
     marks = [("dvc", time.perf_counter())]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as dvc:
@@ -38,7 +37,8 @@ def main(folder, mnist, peers):
     table = [["", "worst group", "train_erm, s", "both trainings, s", "in all, s"]]
 
     def add(name, *settings):
-        accuracy, seconds = run(folder / str(len(table)), *data, *settings)
+        init(project := folder / str(len(table)), None, None, None, [], None)
+        accuracy, seconds = timed_run(project, *data, *settings)
         times = (
             seconds["train_erm"],
             seconds["train_erm"] + seconds["train_dro"],

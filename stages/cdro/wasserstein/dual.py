@@ -20,7 +20,7 @@ from cdro.wasserstein.ball import Ball
 
 Detail = TypeVar("Detail")
 STEPS = 200
-GAP = 1e-10  # relative, between the value and its proven lower bound
+GAP = 1e-8  # relative, between the value and its proven lower bound
 
 
 class Tilt(NamedTuple, Generic[Detail]):

@@ -14,7 +14,7 @@ from cdro.arrays import Floats
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import normalise
 
-TOLERANCE = 1e-8  # in the value, which is epsilon times a logarithm of the integral
+TOLERANCE = 1e-7  # in the value, which is epsilon times a logarithm of the integral
 # Past this many nodes they grow sparser than the peaks are wide, which costs about 1e-8 of the value.
 MOST_NODES = 20_000
 
@@ -84,7 +84,9 @@ def _euclidean(ball: Ball, decay: float, steepness: float, dimensions: int, digi
     log_weights = np.log(widths / sigma / math.sqrt(2 * math.pi)) - (along / sigma) ** 2 / 2
     if dimensions == 1:
         return Nodes(along, log_weights - decay * abs(along), abs(along), along**2)
-    folded, cost, squared_cost = _fold(along**2, sigma, decay, dimensions - 1, digits)
+    mirror = abs(np.arange(len(places)) - places.searchsorted(0))  # the fold is even in t
+    parts = _fold(along[places >= 0] ** 2, sigma, decay, dimensions - 1, digits)
+    folded, cost, squared_cost = (part[mirror] for part in parts)
     return Nodes(along, log_weights + folded, cost, squared_cost)
 
 
@@ -98,17 +100,20 @@ def _fold(
 ) -> tuple[Floats, Floats, Floats]:
     """For each t^2, the integral over the length r of the rest of the move, and the cost's moments.
 
-    r follows a chi distribution. Its nodes are even in log r, about the peak for that t.
+    r follows a chi distribution. Its nodes are all but even in log r, about the peak for that t.
     """
     peaks = np.full_like(squares, _peak_radius(sigma, decay, others) ** 2)
     for _ in range(2 + others.bit_length() // 2):  # each at least halves the error
         peaks = others / (sigma**-2 + decay / np.sqrt(squares + peaks))
     bulk = math.sqrt(2 * digits / others)
     spacing = ((digits / 4.5) ** 2 + others * digits / 8) ** -0.5
-    offsets, spacing = _steps(-bulk - digits / others, math.log1p(bulk + digits / others), spacing)
+    reach = bulk + digits / others
+    places, spacing = _steps(max(-reach, -4 - math.log(reach)), math.log1p(reach) + 0.02, spacing)
+    stretch = np.exp(-4 - places)  # few nodes then cover the long tail toward r = 0
+    offsets = places - stretch
     radii = peaks[:, None] * np.exp(2 * offsets)  # squared, like the peaks
     costs = np.sqrt(squares[:, None] + radii)
-    law = others * offsets - radii / (2 * sigma**2) - decay * costs
+    law = (others * offsets + np.log1p(stretch)) - radii / (2 * sigma**2) - decay * costs
     constant = math.log(2 * spacing) - math.lgamma(others / 2)
     folded = normalise(law) + others / 2 * np.log(peaks / (2 * sigma**2)) + constant
     return folded, np.vecdot(law, costs), squares + np.vecdot(law, radii)
