@@ -6,7 +6,7 @@ from cdro.evaluation.reliance import Diagnosis
 from cdro.evaluation.result import Result
 
 LEANS = 0.05  # the accuracy gap from which a model is said to use a shortcut
-LEFT_OVER = 0.1  # the gap below the average from which a fix is called partial
+LEFT_OVER = 0.1  # the gap below the average up to which a fix is called whole
 
 
 class Answer(NamedTuple):
@@ -40,7 +40,14 @@ def _fixed(result: Result) -> Answer:
     if robust == result.erm:
         short = "Nothing changed"
     elif low > before:
-        short = "Yes" if robust.average - robust.worst_group < LEFT_OVER else "Partly"
+        left = robust.average - robust.worst_group
+        short = (
+            "Yes"
+            if left < LEFT_OVER
+            else "Mostly"
+            if left < robust.worst_group - before
+            else "Partly"
+        )
     else:
         short = "No, it got worse" if high < before else "Not clearly"
     reason = (
