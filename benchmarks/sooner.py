@@ -20,7 +20,7 @@ from worker import Worker
 
 
 def timed_run(folder, *settings):
-    """The worst-group accuracy, and the seconds that each stage took."""
+    """The metrics, and the seconds that each stage took."""
     command = ["dvc", "exp", "run", *(f"--set-param={setting}" for setting in settings)]
     marks = [("dvc", time.perf_counter())]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as dvc:
@@ -29,7 +29,7 @@ def timed_run(folder, *settings):
                 marks.append((stage[1], time.perf_counter()))
     marks.append(("", time.perf_counter()))
     seconds = {name: end - start for (name, start), (_, end) in pairwise(marks)}
-    return json.loads((folder / "artifacts/metrics.json").read_text())["worst_group"], seconds
+    return json.loads((folder / "artifacts/metrics.json").read_text()), seconds
 
 
 def main(folder, mnist, peers):
@@ -38,14 +38,15 @@ def main(folder, mnist, peers):
 
     def add(name, *settings):
         init(project := folder / str(len(table)), None, None, None, [], None)
-        accuracy, seconds = timed_run(project, *data, *settings)
+        metrics, seconds = timed_run(project, *data, *settings)
         times = (
             seconds["train_erm"],
             seconds["train_erm"] + seconds["train_dro"],
             sum(seconds.values()),
         )
-        table.append([name, percent(accuracy), *(f"{t:.0f}" for t in times)])
-        return accuracy
+        table.append([name, percent(metrics["worst_group"]), *(f"{t:.0f}" for t in times)])
+        print(name, metrics)
+        return metrics["worst_group"]
 
     target, digits = add("recipe=paper", "recipe=paper"), inputs.digits(folder, mnist or "data/raw")
     erm = Worker()("worker.best_accuracy", digits, inputs.SGD, "plain", 5, robust=False)

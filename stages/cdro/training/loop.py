@@ -23,7 +23,9 @@ from cdro.training.history import History
 from cdro.training.optimizer import Optimizer
 from cdro.training.plan import Plan
 
-CHECKPOINTS = 20  # in a budget given in steps; one given in epochs has a checkpoint after each
+# In a budget of steps, unless validation would then take over a third of the time. A budget of epochs
+# has a checkpoint after each.
+CHECKPOINTS = 20
 WARM_UP = 0.05  # of the cosine schedule's steps
 
 
@@ -55,7 +57,10 @@ class Trainer:
         # The number of images drawn between one checkpoint and the next.
         self.rounds = [len(plan.rows)] * (settings.epochs or 0)
         if settings.steps:
-            parts = chunks(settings.steps, math.ceil(settings.steps / CHECKPOINTS))
+            affordable = math.ceil(
+                1.5 * settings.steps * settings.batch_size / len(plan.validation)
+            )
+            parts = chunks(settings.steps, math.ceil(settings.steps / min(CHECKPOINTS, affordable)))
             self.rounds = [(part.stop - part.start) * settings.batch_size for part in parts]
         self.steps = sum(math.ceil(images / settings.batch_size) for images in self.rounds)
         self.step = 0
