@@ -14,7 +14,8 @@ from cdro.settings.schema import ComputeSettings
 
 
 def main() -> None:
-    concepts, features = Concepts.load(at.CONCEPTS), load_features(at.FEATURES)
+    concepts = Concepts.load(at.CONCEPTS)
+    features: Features = load_features(at.FEATURES)
     if concepts.entries:
         attributes, features = concepts.attributes(), embed(concepts)
     else:

@@ -26,7 +26,7 @@ class Body(nn.Module):
         mean, std = (ones * torch.tensor(v).view(3, 1, 1) for v in (backbone.mean, backbone.std))
         self.register_buffer("gain", 1 / (255 * std), persistent=False)
         self.register_buffer("offset", -mean / std, persistent=False)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """`pixels` is (images, 3, size, size), from 0 to 255. The last depth is `penultimate`."""

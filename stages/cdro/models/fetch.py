@@ -46,12 +46,14 @@ def fetch_backbone(settings: ModelSettings) -> tuple[Backbone, dict[str, Array]]
     geometry = geometry.model_copy(update=changes)
     if geometry.resize < geometry.size:
         raise CdroError(f"model.resize: {name} crops to {geometry.size}, so give at least that.")
+    if settings.mean is not None:
+        about["mean"] = [settings.mean] * 3
     backbone = Backbone(
         name=Path(name).name if Path(name).is_dir() else name,
         library="timm" if from_timm else "transformers",
         geometry=geometry,
         width=features.shape[1],
         frozen=settings.frozen,
-        **about | ({} if settings.mean is None else {"mean": [settings.mean] * 3}),
+        **about,
     )
     return backbone, {key: value.numpy() for key, value in layers.state_dict().items()}

@@ -1,7 +1,7 @@
 """Backbones from timm."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import timm
 import torch
@@ -16,7 +16,7 @@ from cdro.settings.schema import Geometry
 class TimmLayers(nn.Module):
     def __init__(self, config: dict[str, Any], model: Any = None) -> None:
         super().__init__()
-        self.model: Any = model or timm.create_model(config["name"], num_classes=0)
+        self.model = cast(Any, model or timm.create_model(config["name"], num_classes=0))
         self.taps = spread(len(self.model.feature_info))
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
