@@ -12,7 +12,7 @@ from cdro.concepts.folder import survey as survey_concepts
 from cdro.data import custom, table
 from cdro.errors import CdroError, some
 from cdro.settings.inputs import check_apart
-from cdro.settings.params import Tree
+from cdro.settings.params import PATHS, Tree
 from cdro.settings.resolve import resolve
 from cdro.storage import files_in
 
@@ -28,7 +28,7 @@ COPIED = (
     ".dvc/config",
     ".dvc/.gitignore",
 )
-KEPT = [f"data/{name}/.gitkeep" for name in ("raw", "concepts", "weights")]
+KEPT = sorted({f"{path}/.gitkeep" for section in PATHS.values() for path in section.values()})
 
 
 def init(

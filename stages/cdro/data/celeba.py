@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from cdro.data.sheets import read_sheet, read_text, translate
-from cdro.data.source import SPLIT_NAMES, Source
+from cdro.data.source import SPLIT_NAMES, Source, locate
 from cdro.errors import CdroError, some
 from cdro.settings.schema import DataSettings
 
@@ -47,10 +47,8 @@ def read(settings: DataSettings) -> Source:
 
 def _find(root: Path, *patterns: str) -> Path:
     """Copies keep their files in the root, or up to two folders down (Anno/, celeba/Eval/)."""
-    for above in ("", "*/", "*/*/"):
-        for pattern in patterns:
-            if found := min(root.glob(above + pattern), default=None):
-                return found
+    if found := locate(root, *patterns, depth=2):
+        return found[0]
     raise CdroError(f"data.root: {root} has no {patterns[0]}.\n{INSTRUCTIONS}")
 
 

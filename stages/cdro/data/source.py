@@ -34,7 +34,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
 
-def locate(root: Path, *names: str) -> list[Path]:
-    """The files of these names in `root`, or else in the folders just inside it."""
-    found = ([p for name in names for p in sorted(root.glob(above + name))] for above in ("", "*/"))
+def locate(root: Path, *names: str, depth: int = 1) -> list[Path]:
+    """The files of these names in `root`, or else at the first level that has any, to `depth`."""
+    levels = ("*/" * level for level in range(depth + 1))
+    found = ([p for name in names for p in sorted(root.glob(above + name))] for above in levels)
     return next(filter(None, found), [])

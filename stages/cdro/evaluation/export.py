@@ -11,8 +11,7 @@ from cdro.training.history import History
 
 
 def save_group_table(path: Path, result: Result) -> None:
-    columns = result.group_names, result.test_sizes, result.erm.by_group, result.robust.by_group
-    save_csv(path, ["group", "test_images", "erm", "robust"], zip(*columns, strict=True))
+    save_csv(path, ["group", "test_images", "erm", "robust"], result.group_rows())
 
 
 def save_predictions(path: Path, index: Index, erm: Floats, robust: Floats) -> None:

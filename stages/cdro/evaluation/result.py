@@ -34,6 +34,11 @@ class Result(Record):
     attributes: dict[str, Diagnosis]
     notes: list[str]
 
+    def group_rows(self) -> list[tuple[Any, ...]]:
+        """Each group's name and test size, and the ERM and robust models' accuracies on it."""
+        columns = self.group_names, self.test_sizes, self.erm.by_group, self.robust.by_group
+        return list(zip(*columns, strict=True))
+
     def metrics(self) -> dict[str, Any]:
         def pick(record: Record, *names: str) -> dict[str, float | None]:
             values = {name: getattr(record, name) for name in names}

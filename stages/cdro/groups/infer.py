@@ -9,7 +9,7 @@ import numpy as np
 from cdro import limits
 from cdro.arrays import Ints
 from cdro.concepts.embedded import EmbeddedConcept
-from cdro.data.index import Index
+from cdro.data.index import SPLITS, Index
 from cdro.groups.inferred import Inferred, Reading
 from cdro.groups.labeller import Cavs, GroupLabeller
 from cdro.limits import check_limit
@@ -74,7 +74,7 @@ def save_group_list(path: Path, index: Index, inferred: Inferred) -> None:
         [index.paths[row], index.classes[index.labels[row]], split]
         + [attribute.values[attribute.codes[row]] for attribute in attributes.values()]
         + [confidence[row]]
-        for split in ("train", "val", "test")
+        for split in SPLITS
         for row in index.rows(split)
     )
     save_csv(path, ["path", "label", "split", *attributes, "confidence"], rows)

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jinja2 import StrictUndefined, Template
@@ -54,8 +54,7 @@ class Picture(NamedTuple):
 
 def render(run: Run) -> str:
     result, source = run.result, Path(__file__).with_name("page.html").read_text("utf-8")
-    columns = result.group_names, result.test_sizes, result.erm.by_group, result.robust.by_group
-    rows: list[Any] = [row for row in zip(*columns, strict=True) if row[1]]
+    rows = [row for row in result.group_rows() if row[1]]
     rows.sort(key=lambda row: min(row[2:]))
     return Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
         result=result,

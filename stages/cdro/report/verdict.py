@@ -37,19 +37,15 @@ def _uses(name: str, diagnosis: Diagnosis) -> Answer:
 def _fixed(result: Result) -> Answer:
     before, robust = result.erm.worst_group, result.robust
     low, high = robust.worst_group_interval
+    left = robust.average - robust.worst_group
     if robust == result.erm:
         short = "Nothing changed"
-    elif low > before:
-        left = robust.average - robust.worst_group
-        short = (
-            "Yes"
-            if left < LEFT_OVER
-            else "Mostly"
-            if left < robust.worst_group - before
-            else "Partly"
-        )
-    else:
+    elif low <= before:
         short = "No, it got worse" if high < before else "Not clearly"
+    elif left < LEFT_OVER:
+        short = "Yes"
+    else:
+        short = "Mostly" if left < robust.worst_group - before else "Partly"
     reason = (
         f"Accuracy on the worst {result.groups} test group went from {before:.1%} to "
         f"{robust.worst_group:.1%} (95% interval: {low:.1%} to {high:.1%})."
