@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -13,3 +14,10 @@ settings.load_profile("seeded")
 def _private_caches(tmp_path_factory):
     os.environ["CDRO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
+
+
+@pytest.fixture(autouse=True)
+def _ordinary_floats():
+    """A stage called in this process leaves denormals flushed, which Hypothesis refuses."""
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
