@@ -11,11 +11,14 @@ stages:
       - stages/configure.py
       - stages/cdro/arrays.py
       - stages/cdro/errors.py
+      - stages/cdro/folders.py
+      - stages/cdro/limits.py
       - stages/cdro/settings/concepts.py
       - stages/cdro/settings/inputs.py
       - stages/cdro/settings/params.py
       - stages/cdro/settings/resolve.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
@@ -28,15 +31,20 @@ stages:
       - artifacts/settings/model.json
       - stages/fetch_backbone.py
       - stages/cdro/arrays.py
+      - stages/cdro/data/images.py
       - stages/cdro/errors.py
+      - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/depths.py
       - stages/cdro/models/features.py
       - stages/cdro/models/fetch.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
+      - stages/cdro/parallel.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
@@ -56,6 +64,7 @@ stages:
       - stages/cdro/data/download.py
       - stages/cdro/data/images.py
       - stages/cdro/data/index.py
+      - stages/cdro/data/listing.py
       - stages/cdro/data/mnist.py
       - stages/cdro/data/painted_digits.py
       - stages/cdro/data/painting.py
@@ -66,9 +75,13 @@ stages:
       - stages/cdro/data/table.py
       - stages/cdro/data/waterbirds.py
       - stages/cdro/errors.py
+      - stages/cdro/folders.py
       - stages/cdro/limits.py
+      - stages/cdro/parallel.py
       - stages/cdro/progress.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
@@ -90,27 +103,66 @@ stages:
       - stages/cdro/concepts/folder.py
       - stages/cdro/data/attributes.py
       - stages/cdro/data/images.py
+      - stages/cdro/data/listing.py
       - stages/cdro/data/painting.py
       - stages/cdro/errors.py
+      - stages/cdro/folders.py
       - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/compute.py
       - stages/cdro/models/team.py
+      - stages/cdro/parallel.py
       - stages/cdro/progress.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
       - artifacts/concepts
+  check_inputs:
+    cmd: python stages/check_inputs.py
+    deps:
+      - artifacts/settings/labels.json
+      - artifacts/settings/dro.json
+      - artifacts/backbone/backbone.json
+      - artifacts/concepts/manifest.json
+      - data/prepared/index.safetensors
+      - data/prepared/truth.safetensors
+      - data/prepared/examples.safetensors
+      - stages/check_inputs.py
+      - stages/cdro/arrays.py
+      - stages/cdro/concepts/archive.py
+      - stages/cdro/concepts/embedded.py
+      - stages/cdro/data/attributes.py
+      - stages/cdro/data/images.py
+      - stages/cdro/data/index.py
+      - stages/cdro/errors.py
+      - stages/cdro/groups/feasible.py
+      - stages/cdro/limits.py
+      - stages/cdro/models/backbone.py
+      - stages/cdro/models/depths.py
+      - stages/cdro/models/features.py
+      - stages/cdro/parallel.py
+      - stages/cdro/resume.py
+      - stages/cdro/rows.py
+      - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
+      - stages/cdro/storage.py
+      - stages/pipeline.py
+    outs:
+      - artifacts/checked
   encode_images:
     cmd: python stages/encode_images.py
     deps:
+      - artifacts/checked/passed.json
       - artifacts/settings/compute.json
       - artifacts/backbone
       - data/prepared/images.npy
       - stages/encode_images.py
       - stages/cdro/arrays.py
+      - stages/cdro/data/images.py
       - stages/cdro/errors.py
+      - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
@@ -121,9 +173,12 @@ stages:
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
+      - stages/cdro/parallel.py
       - stages/cdro/progress.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
@@ -140,10 +195,11 @@ stages:
       - stages/train_erm.py
       - stages/cdro/arrays.py
       - stages/cdro/data/attributes.py
+      - stages/cdro/data/images.py
       - stages/cdro/data/index.py
       - stages/cdro/errors.py
       - stages/cdro/groups/groups.py
-      - stages/cdro/groups/space.py
+      - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
@@ -155,9 +211,13 @@ stages:
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
+      - stages/cdro/moments.py
+      - stages/cdro/parallel.py
       - stages/cdro/progress.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/cdro/training/augment.py
       - stages/cdro/training/batches.py
@@ -185,7 +245,9 @@ stages:
       - data/prepared/images.npy
       - stages/extract_features.py
       - stages/cdro/arrays.py
+      - stages/cdro/data/images.py
       - stages/cdro/errors.py
+      - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
@@ -196,9 +258,12 @@ stages:
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
+      - stages/cdro/parallel.py
       - stages/cdro/progress.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
@@ -230,9 +295,12 @@ stages:
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
+      - stages/cdro/parallel.py
       - stages/cdro/progress.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/pipeline.py
     outs:
@@ -252,19 +320,20 @@ stages:
       - stages/cdro/errors.py
       - stages/cdro/groups/cavs.py
       - stages/cdro/groups/finding.py
-      - stages/cdro/groups/given.py
       - stages/cdro/groups/infer.py
       - stages/cdro/groups/inferred.py
       - stages/cdro/groups/joint.py
-      - stages/cdro/groups/labeller.py
+      - stages/cdro/groups/lesson.py
       - stages/cdro/groups/mixture.py
       - stages/cdro/groups/published.py
       - stages/cdro/groups/refit.py
       - stages/cdro/groups/space.py
-      - stages/cdro/limits.py
       - stages/cdro/models/features.py
+      - stages/cdro/moments.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/cdro/tables.py
       - stages/pipeline.py
@@ -286,19 +355,20 @@ stages:
       - stages/cdro/errors.py
       - stages/cdro/groups/cavs.py
       - stages/cdro/groups/finding.py
-      - stages/cdro/groups/given.py
       - stages/cdro/groups/infer.py
       - stages/cdro/groups/inferred.py
       - stages/cdro/groups/joint.py
-      - stages/cdro/groups/labeller.py
+      - stages/cdro/groups/lesson.py
       - stages/cdro/groups/mixture.py
       - stages/cdro/groups/published.py
       - stages/cdro/groups/refit.py
       - stages/cdro/groups/space.py
-      - stages/cdro/limits.py
       - stages/cdro/models/features.py
+      - stages/cdro/moments.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/cdro/tables.py
       - stages/pipeline.py
@@ -322,14 +392,17 @@ stages:
       - stages/cdro/groups/finding.py
       - stages/cdro/groups/groups.py
       - stages/cdro/groups/inferred.py
-      - stages/cdro/groups/space.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/features.py
       - stages/cdro/models/head.py
       - stages/cdro/models/model.py
+      - stages/cdro/moments.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
+      - stages/cdro/tables.py
       - stages/pipeline.py
     outs:
       - artifacts/diagnoses.json
@@ -342,16 +415,17 @@ stages:
       - artifacts/erm
       - artifacts/features
       - artifacts/groups/values.safetensors
-      - data/prepared/truth.safetensors
+      - artifacts/checked/oracle.safetensors
       - data/prepared/images.npy
       - data/prepared/index.safetensors
       - stages/train_dro.py
       - stages/cdro/arrays.py
       - stages/cdro/data/attributes.py
+      - stages/cdro/data/images.py
       - stages/cdro/data/index.py
       - stages/cdro/errors.py
       - stages/cdro/groups/groups.py
-      - stages/cdro/groups/space.py
+      - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
@@ -363,9 +437,13 @@ stages:
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
+      - stages/cdro/moments.py
+      - stages/cdro/parallel.py
       - stages/cdro/progress.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/cdro/training/augment.py
       - stages/cdro/training/batches.py
@@ -403,6 +481,7 @@ stages:
       - stages/cdro/arrays.py
       - stages/cdro/concepts/embedded.py
       - stages/cdro/data/attributes.py
+      - stages/cdro/data/images.py
       - stages/cdro/data/index.py
       - stages/cdro/errors.py
       - stages/cdro/evaluation/accuracy.py
@@ -415,7 +494,7 @@ stages:
       - stages/cdro/groups/finding.py
       - stages/cdro/groups/groups.py
       - stages/cdro/groups/inferred.py
-      - stages/cdro/groups/space.py
+      - stages/cdro/limits.py
       - stages/cdro/models/backbone.py
       - stages/cdro/models/body.py
       - stages/cdro/models/compute.py
@@ -428,9 +507,13 @@ stages:
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
+      - stages/cdro/moments.py
+      - stages/cdro/parallel.py
       - stages/cdro/progress.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/cdro/tables.py
       - stages/cdro/training/history.py
@@ -472,15 +555,18 @@ stages:
       - stages/cdro/groups/finding.py
       - stages/cdro/groups/groups.py
       - stages/cdro/groups/inferred.py
-      - stages/cdro/groups/space.py
       - stages/cdro/limits.py
       - stages/cdro/models/features.py
       - stages/cdro/models/head.py
+      - stages/cdro/moments.py
+      - stages/cdro/parallel.py
       - stages/cdro/report/charts.py
       - stages/cdro/report/page.py
       - stages/cdro/report/verdict.py
       - stages/cdro/resume.py
+      - stages/cdro/rows.py
       - stages/cdro/settings/schema.py
+      - stages/cdro/startup.py
       - stages/cdro/storage.py
       - stages/cdro/tables.py
       - stages/cdro/training/history.py

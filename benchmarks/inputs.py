@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from cdro.data.images import find_images
+from cdro.data.listing import find_images
 from cdro.data.prepare import prepare
 from cdro.groups.groups import Groups
 from cdro.models.backbone import lenet

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from cdro.data.images import Decoder, in_parallel
+from cdro.data.images import Decoder
 from cdro.deploy.classifier import Classifier
 from cdro.groups.groups import Groups
 from cdro.models.backbone import lenet
@@ -14,6 +14,7 @@ from cdro.models.body import Body
 from cdro.models.compute import Compute, tune_process
 from cdro.models.head import Head
 from cdro.models.model import Model
+from cdro.parallel import in_parallel
 from cdro.settings.resolve import resolve
 from cdro.settings.schema import ComputeSettings, Geometry
 from cdro.storage import save_arrays

@@ -6,10 +6,11 @@ import pipeline as at
 from cdro.concepts.archive import Concepts
 from cdro.concepts.embedded import EmbeddedConcept, save_embedded, usable_examples
 from cdro.data.attributes import Truth
-from cdro.data.images import decode, in_parallel
+from cdro.data.images import decode
 from cdro.errors import run
 from cdro.models.backbone import Backbone
 from cdro.models.features import Features, gather, load_features
+from cdro.parallel import in_parallel
 from cdro.settings.schema import ComputeSettings
 
 

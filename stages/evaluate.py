@@ -16,8 +16,9 @@ from cdro.evaluation.summary import summarise
 from cdro.groups.inferred import Inferred
 from cdro.models.features import PENULTIMATE, load_features
 from cdro.models.model import Model
+from cdro.rows import Rows
 from cdro.settings.schema import ComputeSettings, RobustTraining
-from cdro.storage import Rows, load_json, save_text
+from cdro.storage import load_json, save_text
 from cdro.training.history import History
 
 

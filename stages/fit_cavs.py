@@ -4,18 +4,17 @@ import pipeline as at
 from cdro.concepts.embedded import load_embedded
 from cdro.data.index import Index
 from cdro.errors import run
-from cdro.groups.infer import check_group_count, labeller, save_cavs, split
+from cdro.groups.infer import lesson_from
 from cdro.models.features import load_features
 from cdro.settings.schema import LabelSettings
+from cdro.storage import flattened, save_arrays
 
 
 def main() -> None:
     settings, index = LabelSettings.load(at.settings("labels")), Index.load(at.INDEX)
-    concepts = load_embedded(at.CONCEPT_FEATURES)
-    check_group_count(index, concepts)
-    train = split(load_features(at.FEATURES), index, "train")
-    cavs = {name: labeller(settings).fit_cavs(*train, c) for name, c in concepts.items()}
-    save_cavs(at.CAVS, cavs)
+    concepts, features = load_embedded(at.CONCEPT_FEATURES), load_features(at.FEATURES)
+    cavs = {name: lesson_from(settings, features, index, c).cavs() for name, c in concepts.items()}
+    save_arrays(at.CAVS, flattened(cavs))
     for name, by_depth in cavs.items():
         print(f"CAVs for {name} at: {', '.join(by_depth)}")
 

@@ -5,22 +5,23 @@ from cdro.concepts.embedded import load_embedded
 from cdro.data.attributes import save_attributes
 from cdro.data.index import Index
 from cdro.errors import run
-from cdro.groups.infer import labeller, load_cavs, read_attribute, save_group_list, split
+from cdro.groups.infer import read_attribute
 from cdro.groups.inferred import Inferred
 from cdro.models.features import load_features
 from cdro.settings.schema import LabelSettings
+from cdro.storage import load_arrays, nested
 
 
 def main() -> None:
     settings, index = LabelSettings.load(at.settings("labels")), Index.load(at.INDEX)
     concepts = load_embedded(at.CONCEPT_FEATURES)
-    features, cavs = load_features(at.FEATURES), load_cavs(at.CAVS)
-    train = split(features, index, "train")
-    fitted = {name: labeller(settings).fit(*train, c, cavs[name]) for name, c in concepts.items()}
-    inferred = Inferred({name: read_attribute(f, features, index) for name, f in fitted.items()})
+    features, cavs = load_features(at.FEATURES), nested(load_arrays(at.CAVS)[0])
+    inferred = Inferred(
+        {n: read_attribute(settings, features, index, c, cavs[n]) for n, c in concepts.items()}
+    )
     inferred.save(at.INFERRED)
-    save_attributes(at.INFERRED_VALUES, inferred.attributes, suspects=list(concepts))
-    save_group_list(at.GROUP_LIST, index, inferred)
+    inferred.save_list(at.GROUP_LIST, index)
+    save_attributes(at.INFERRED_VALUES, inferred.attributes)
     for name, reading in inferred.readings.items():
         found = (
             f"read at {reading.finding.depth}" if reading.finding.shown else "not shown by the data"

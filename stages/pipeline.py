@@ -5,9 +5,9 @@ import shlex
 import sys
 from pathlib import Path
 
-# OpenMP's threads spin for milliseconds while they wait. When another program wants a core, as a
-# parallel experiment does, that makes training tens of times slower.
-os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+from cdro.startup import start_lean
+
+start_lean()
 
 PARAMS = Path("params.yaml")
 
@@ -21,6 +21,8 @@ GEOMETRY = Path("artifacts/backbone/geometry.json")
 BACKBONE_WEIGHTS = Path("artifacts/backbone/weights.safetensors")
 CONCEPTS = Path("artifacts/concepts")
 CONCEPT_MANIFEST = CONCEPTS / "manifest.json"
+CHECKED = Path("artifacts/checked/passed.json")
+ORACLE_VALUES = Path("artifacts/checked/oracle.safetensors")
 ENCODED = Path("artifacts/encoded")
 ERM = Path("artifacts/erm")
 ERM_BODY = ERM / "body.safetensors"

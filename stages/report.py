@@ -8,8 +8,9 @@ from cdro.errors import run
 from cdro.evaluation.result import Result
 from cdro.groups.inferred import Inferred
 from cdro.report.page import Run, render
+from cdro.rows import Rows
 from cdro.settings.schema import Settings
-from cdro.storage import Rows, load_json, save_text
+from cdro.storage import load_json, save_text
 from cdro.training.history import History
 
 

@@ -1,14 +1,15 @@
 """Train the robust model on the inferred groups, or the baseline that `method` names."""
 
 import pipeline as at
-from cdro.data.attributes import Truth, load_attributes
+from cdro.data.attributes import load_attributes
 from cdro.data.index import Index
 from cdro.errors import run
 from cdro.groups.groups import Groups
 from cdro.models.backbone import Backbone
 from cdro.models.features import PENULTIMATE, load_features
+from cdro.rows import Rows
 from cdro.settings.schema import ComputeSettings, RobustTraining
-from cdro.storage import Rows, copy_folder, load_arrays
+from cdro.storage import copy_folder
 from cdro.training import methods
 from cdro.training.fit import Learner
 from cdro.training.history import History
@@ -31,14 +32,15 @@ def main() -> None:
         weights, inputs = at.BACKBONE_WEIGHTS, Rows(at.IMAGES)
     learner = Learner(index.classes, backbone, weights, inputs, compute, at.SCRATCH)
     groups = Groups.of(index, inferred)
-    suspects = load_arrays(at.INFERRED_VALUES)[1]["suspects"]
     plans = {
         "concept_dro": lambda: methods.group_dro(index, groups),
         "erm": lambda: methods.erm(index, groups),
         "reweight": lambda: methods.reweight(index, groups),
         "dfr": lambda: methods.dfr(index, groups),
         "jtt": lambda: methods.jtt(index, groups, learner, settings),
-        "oracle": lambda: methods.oracle(index, Truth.load(at.TRUTH), suspects),
+        "oracle": lambda: methods.group_dro(
+            index, Groups.of(index, load_attributes(at.ORACLE_VALUES))
+        ),
     }
     learner.fit(plans[settings.method](), settings, at.MODEL, at.HISTORY)
 

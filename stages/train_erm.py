@@ -5,8 +5,8 @@ from cdro.data.index import Index
 from cdro.errors import run
 from cdro.models.backbone import Backbone
 from cdro.models.features import PENULTIMATE, load_features
+from cdro.rows import Rows
 from cdro.settings.schema import ComputeSettings, Training
-from cdro.storage import Rows
 from cdro.training import methods
 from cdro.training.fit import Learner
 

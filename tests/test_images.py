@@ -3,8 +3,10 @@ import pytest
 from PIL import Image
 
 from cdro.data import images
-from cdro.data.images import Decoder, find_images, in_parallel, open_image
+from cdro.data.images import Decoder, open_image
+from cdro.data.listing import find_images
 from cdro.errors import CdroError
+from cdro.parallel import in_parallel
 from cdro.settings.schema import Geometry
 
 RED = Image.new("RGB", (8, 6), (200, 30, 30))

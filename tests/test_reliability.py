@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from safetensors.numpy import load_file
 from cdro import resume
 from cdro.errors import CdroError
 from cdro.models.features import load_features, rows_done, save_features
-from cdro.storage import start_rows
+from cdro.rows import start_rows
 from project import QUICK, Project
 
 
@@ -52,7 +53,7 @@ def test_progress_is_kept_apart_by_settings_inputs_and_code(tmp_path, monkeypatc
         (tmp_path / "module.py").write_text(code)
         return resume.place_for(tmp_path, setting, np.array(array), tmp_path / "input")
 
-    monkeypatch.setattr(resume, "__file__", str(tmp_path / "resume.py"))
+    monkeypatch.setitem(sys.modules, "cdro.x", SimpleNamespace(__file__=tmp_path / "module.py"))
     changed = [place(setting=2), place(array=(2, 1)), place(content=b"b"), place(code="b")]
     assert len({place(), place(), *changed}) == 5
 

@@ -72,7 +72,12 @@ def test_a_palette_takes_names_and_codes():
         ({"data": {"palette": ["red", "#f00"]}}, "repeats a colour"),
         ({"concepts": {"steps": 4}}, "concepts.steps has no effect"),
         ({"method": "reweight", "dro": {"rho": 1}}, "dro.rho has no effect"),
-        ({"labels": {"depth": "penultimat"}}, "Did you mean penultimate?"),
+        ({"data": {"root": "photos"}}, "set dataset to custom"),
+        ({"dataset": "waterbirds", "data": {"images": "photos"}}, "data.images has no effect"),
+        (
+            {"prompt": "p", "prompts": {"p": {"a": {n: f"Room {n}" for n in range(51)}}}},
+            "51 values of prompts.p.a, and the limit is 50",
+        ),
         ({"model": {"weights": "mine.pth"}}, "model.weights has no effect"),
         ({"model": {"frozen": True}}, "no pretrained weights"),
         ({"prompt": "p", "prompts": {"p": {"a": {"b": "A cat", "c": "a  cat"}}}}, "told apart"),

@@ -13,8 +13,9 @@ from cdro.groups.groups import Groups
 from cdro.models.backbone import lenet
 from cdro.models.body import Body
 from cdro.models.compute import Compute
+from cdro.rows import Rows
 from cdro.settings.resolve import resolve
-from cdro.storage import Rows, save_arrays
+from cdro.storage import save_arrays
 from cdro.training import batches
 from cdro.training.checkpoint import Checkpoint
 from cdro.training.criterion import Criterion

@@ -1,5 +1,6 @@
-"""Names for the arrays that pass between modules."""
+"""Names for the arrays that pass between modules, and cutting them into parts."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,3 +11,8 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]  # (images, height, width, 3)
+
+
+def chunks(total: int, size: int) -> Iterator[slice]:
+    """Slices of at most `size` that cover `total` rows."""
+    return (slice(start, min(start + size, total)) for start in range(0, total, size))

@@ -7,6 +7,11 @@ from difflib import get_close_matches
 from io import TextIOWrapper
 from typing import cast
 
+FREE_SPACE = (
+    "Free some space, and run again. `dvc gc --workspace` does so by deleting the models and other "
+    "outputs of every run but the current one."
+)
+
 
 class CdroError(ValueError):
     """Bad input or settings. The message names the cause and the way out, and needs no traceback."""
@@ -46,10 +51,7 @@ def run(main: Callable[[], None]) -> None:
         sys.exit(f"\n{error}\n")
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            sys.exit(
-                "\nThe disk is full. Nothing unfinished counts as done.\n"
-                "Free some space (`dvc gc --workspace` drops earlier runs), and run again.\n"
-            )
+            sys.exit(f"\nThe disk is full. Nothing unfinished counts as done.\n{FREE_SPACE}\n")
         if error.filename:
             sys.exit(f"\n{error.filename}: {error.strerror}.\n")
         raise

@@ -13,3 +13,7 @@ LISTED = 200  # faulty files named in one message
 def check_limit(count: int, limit: int, what: str, advice: str) -> None:
     if count > limit:
         raise CdroError(f"There are {count:,} {what}, and the limit is {limit:,}.\n{advice}")
+
+
+def check_values(count: int, attribute: object) -> None:
+    check_limit(count, VALUES, f"values of {attribute}", "Merge similar ones.")

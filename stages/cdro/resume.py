@@ -1,24 +1,29 @@
 """Where long work keeps its progress, so that a stage that was stopped goes on where it left off."""
 
 import hashlib
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
+LIBRARIES = ("numpy", "timm", "torch", "transformers")
 PATIENCE = 50  # times as long at work as at saving it
 
 
 def place_for(folder: Path, *inputs: object) -> Path:
     """A path in `folder` that only the same work on the same inputs by the same code is given.
 
-    Files count by their contents, arrays by their bytes, and anything else by its repr.
+    Files count by their contents, arrays by their bytes, and anything else by its repr. The code is
+    what this process has imported, so editing the report, say, costs no training.
     """
     digest = hashlib.sha256()
-    for item in (version("torch"), *sorted(Path(__file__).parent.rglob("*.py")), *inputs):
+    modules = sorted(sys.modules.items())
+    code = [Path(str(module.__file__)) for name, module in modules if name.startswith("cdro.")]
+    versions = [module.__version__ for name, module in modules if name in LIBRARIES]
+    for item in (versions, *code, *inputs):
         if isinstance(item, Path):
             with item.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())

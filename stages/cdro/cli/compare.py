@@ -71,10 +71,19 @@ def _runs(revisions: list[str], all_branches: bool) -> Iterator[Run]:
     """Newest first. A commit counts as a run if it has metrics."""
     with Repo() as repo:
         commits = repo.experiments.show(
-            revs=revisions or None, all_branches=all_branches, hide_workspace=True, hide_queued=True
+            revs=revisions or None,
+            all_branches=all_branches,
+            hide_workspace=True,
+            hide_queued=True,
+            hide_failed=True,
         )
     for commit in commits:
-        experiments = [found.revs[0] for found in commit.experiments or [] if found.revs]
+        # One that has not finished has its own parameters beside an earlier run's metrics.
+        experiments = [
+            found.revs[0]
+            for found in commit.experiments or []
+            if found.revs and (not found.executor or found.executor.state == "success")
+        ]
         for state in (*experiments, commit):
             if state.data and (
                 metrics := state.data.metrics.get("artifacts/metrics.json", {}).get("data")

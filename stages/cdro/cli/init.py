@@ -11,10 +11,10 @@ from ruamel.yaml import YAML
 from cdro.concepts.folder import survey as survey_concepts
 from cdro.data import custom, table
 from cdro.errors import CdroError, some
+from cdro.folders import files_in
 from cdro.settings.inputs import check_apart
 from cdro.settings.params import PATHS, Tree
 from cdro.settings.resolve import resolve
-from cdro.storage import files_in
 
 PACKAGE = Path(__file__).parent.parent
 # A wheel carries the project's files. A checkout has them at its top.

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from cdro.errors import run
+from cdro.startup import start_lean
 
 
 def parser() -> ArgumentParser:
@@ -62,5 +63,6 @@ def main() -> None:
     options = vars(parser().parse_args())
     if hasattr(signal, "SIGPIPE"):  # end quietly in `cdro predict photos | head`
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    start_lean()
     name = options.pop("command")
     run(lambda: getattr(import_module(f"cdro.cli.{name}"), name)(**options))

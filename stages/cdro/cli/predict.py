@@ -5,7 +5,8 @@ from itertools import chain
 from pathlib import Path
 
 from cdro.cli.project import find_model
-from cdro.data.images import Decoder, find_images
+from cdro.data.images import Decoder
+from cdro.data.listing import find_images
 from cdro.errors import CdroError, some
 from cdro.tables import write_csv
 

@@ -16,13 +16,14 @@ import torch
 from filelock import FileLock
 from PIL import Image
 
-from cdro.arrays import Floats
+from cdro.arrays import Floats, chunks
 from cdro.concepts.archive import ConceptImage, png
 from cdro.errors import CdroError, first_line
+from cdro.folders import cache_folder, fingerprint
 from cdro.models.compute import choose_device, has_fast_bfloat16
 from cdro.progress import progress
 from cdro.settings.schema import Generation
-from cdro.storage import cache_folder, chunks, fingerprint, writing
+from cdro.storage import writing
 
 ATTEMPTS = 4  # seeds tried for one image
 BYTES_A_PIXEL = 6_000  # of GPU memory, for Stable Diffusion with guidance in float16, with room
@@ -40,7 +41,7 @@ class Request:
         return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6])
 
 
-class Generator:
+class Illustrator:
     def __init__(self, settings: Generation, seed: int) -> None:
         self.settings, self.seed = settings, seed
         self.device = choose_device(settings.device)

@@ -11,7 +11,7 @@ from cdro.data.attributes import UNKNOWN, Attribute, Truth
 from cdro.errors import CdroError, suggest
 from cdro.models.features import Features
 from cdro.settings.schema import FEWEST_CONCEPT_IMAGES
-from cdro.storage import load_arrays, save_arrays
+from cdro.storage import flattened, load_arrays, nested, save_arrays
 
 
 @dataclass(frozen=True)
@@ -59,20 +59,17 @@ def usable_examples(examples: Truth, names: list[str]) -> dict[str, Attribute]:
 
 
 def save_embedded(path: Path, concepts: dict[str, EmbeddedConcept]) -> None:
-    arrays = {
-        f"{name}/{key}": array
-        for name, concept in concepts.items()
-        for key, array in {"codes": concept.codes, **concept.features}.items()
-    }
+    arrays = flattened({name: {"codes": c.codes, **c.features} for name, c in concepts.items()})
     values = {name: concept.values for name, concept in concepts.items()}
     save_arrays(path, arrays, values=values, depths=list(next(iter(concepts.values())).features))
 
 
 def load_embedded(path: Path) -> dict[str, EmbeddedConcept]:
     arrays, about = load_arrays(path)
+    parts = nested(arrays)
     return {
         name: EmbeddedConcept(
-            values, arrays[f"{name}/codes"], {d: arrays[f"{name}/{d}"] for d in about["depths"]}
+            values, parts[name]["codes"], {depth: parts[name][depth] for depth in about["depths"]}
         )
         for name, values in about["values"].items()
     }

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cdro.concepts.archive import ConceptImage
-from cdro.data.images import Decoder, find_images, in_parallel, refuse_links
+from cdro.data.images import Decoder
+from cdro.data.listing import find_images, refuse_links
 from cdro.errors import CdroError, choose, some
-from cdro.settings.schema import FEWEST_CONCEPT_IMAGES, Geometry
+from cdro.limits import check_values
+from cdro.settings.schema import FEWEST_CONCEPT_IMAGES
 
 Layout = dict[Path, tuple[str, str]]  # each photograph's attribute and value
 
@@ -29,6 +31,7 @@ def survey(folder: Path, attributes: list[str]) -> Layout:
     counts = Counter(layout.values())
     values = Counter(attribute for attribute, _ in counts)
     for (attribute, value), count in counts.items():
+        check_values(values[attribute], folder / attribute)
         if values[attribute] < 2:
             raise CdroError(
                 f"concepts.folder: {folder / attribute} has images of one value only, {value}.\n"
@@ -39,10 +42,7 @@ def survey(folder: Path, attributes: list[str]) -> Layout:
                 f"concepts.folder: {folder / attribute / value} has too few images ({count}).\n"
                 f"Give each value at least {FEWEST_CONCEPT_IMAGES}. Some dozens are better."
             )
-    decoder = Decoder(Geometry(size=8, resize=8))
-    for _ in in_parallel(decoder, layout):
-        pass
-    decoder.check(len(layout))
+    Decoder.trial(layout).check(len(layout))
     return layout
 
 

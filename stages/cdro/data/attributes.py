@@ -61,7 +61,8 @@ class Truth:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(load_attributes(path), load_arrays(path)[1]["shortcuts"])
+        codes, about = load_arrays(path)
+        return cls(_attributes(codes, about["values"]), about["shortcuts"])
 
 
 def save_attributes(path: Path, attributes: Mapping[str, Attribute], **about: object) -> None:
@@ -72,4 +73,8 @@ def save_attributes(path: Path, attributes: Mapping[str, Attribute], **about: ob
 
 def load_attributes(path: Path) -> dict[str, Attribute]:
     codes, about = load_arrays(path)
-    return {name: Attribute(values, codes[name]) for name, values in about["values"].items()}
+    return _attributes(codes, about["values"])
+
+
+def _attributes(codes: Mapping[str, Ints], values: Mapping[str, list[str]]) -> dict[str, Attribute]:
+    return {name: Attribute(own, codes[name]) for name, own in values.items()}

@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from cdro.data import table
-from cdro.data.images import find_images
+from cdro.data.listing import find_images
+from cdro.data.sheets import read_sheet
 from cdro.data.source import SPLIT_WORDS, Source
 from cdro.data.splits import complete_splits
 from cdro.errors import CdroError, some
@@ -35,13 +36,21 @@ def read(settings: DataSettings) -> Source:
 
 def survey(root: Path, images: Path | None) -> Source:
     """What `root` lists, where `split` may still be missing. No image is opened."""
-    tables = [root] if root.is_file() else table.tables_in(root)
-    if len(tables) > 1:
-        raise CdroError(f"{root} has several tables of images: {some(tables)}.\nName one of them.")
-    source = table.read(tables[0], images) if tables else _folders(root)
-    if tables and root.is_dir():
-        counts = f"{len(source.table):,} images. The folder has {len(find_images(root)):,}"
-        source.notes.append(f"The data is that of {tables[0].name}, which lists {counts}.")
+    sheets, notes = (
+        ({root: read_sheet(root, table.COLUMNS)}, []) if root.is_file() else table.tables_in(root)
+    )
+    if len(sheets) > 1:
+        raise CdroError(
+            f"{root} has several tables of images: {some(list(sheets))}.\nName one of them."
+        )
+    if sheets:
+        ((path, sheet),) = sheets.items()
+        source = table.read(path, sheet, images)
+        if root.is_dir():
+            counts = f"{len(source.table):,} images. The folder has {len(find_images(root)):,}"
+            source.notes.append(f"The data is that of {path.name}, which lists {counts}.")
+    else:
+        source = replace(_folders(root), notes=notes)
     spellings = source.table["label"].drop_duplicates()
     if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
         raise CdroError(
@@ -57,8 +66,9 @@ def _folders(root: Path) -> Source:
         raise CdroError(f"{root} has no images, and no table of them.\n{LAYOUTS}")
     split_of = {top: _split_named(top) for top in {place[0] for place in places}}
     # Among folders that hold images directly, `train` may well be a class.
-    nested = any(len(place) > 2 and place[0].lower() in SPLIT_WORDS for place in places)
-    by_split = nested or all(split_of.values())
+    deep = {place[0] for place in places if len(place) > 2}
+    several = len({split_of[top] for top in deep} - {None}) > 1
+    by_split = several or any(top.lower() in SPLIT_WORDS for top in deep) or all(split_of.values())
     misplaced = [
         "/".join(place)
         for place in places

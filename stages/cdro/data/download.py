@@ -9,8 +9,8 @@ import requests
 from filelock import FileLock
 
 from cdro.errors import CdroError
+from cdro.folders import cache_folder
 from cdro.progress import progress
-from cdro.storage import cache_folder
 
 
 def download(url: str, checksum: str) -> Path:

@@ -30,10 +30,13 @@ class Index:
         return np.flatnonzero(self.splits == SPLITS.index(split))
 
     def save(self, path: Path) -> None:
-        arrays = {"labels": self.labels, "splits": self.splits}
-        save_arrays(path, arrays, paths=self.paths, classes=self.classes, notes=self.notes)
+        # The paths are an array, since safetensors allows its header only 100 MB.
+        paths = np.frombuffer("\0".join(self.paths).encode(errors="surrogateescape"), np.uint8)
+        arrays = {"paths": paths, "labels": self.labels, "splits": self.splits}
+        save_arrays(path, arrays, classes=self.classes, notes=self.notes)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays, about = load_arrays(path)
-        return cls(labels=arrays["labels"], splits=arrays["splits"], **about)
+        paths = arrays["paths"].tobytes().decode(errors="surrogateescape").split("\0")
+        return cls(paths, labels=arrays["labels"], splits=arrays["splits"], **about)

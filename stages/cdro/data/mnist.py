@@ -11,6 +11,7 @@ import numpy as np
 
 from cdro.arrays import Array, Ints
 from cdro.data.download import download
+from cdro.data.source import locate
 from cdro.errors import CdroError
 
 MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist"
@@ -48,7 +49,7 @@ def embedded_digits() -> Digits:
 
 
 def full_digits(root: Path, *, may_download: bool) -> tuple[Digits, Digits]:
-    """MNIST's training and test sets, from `root` or a folder in it, or else downloaded."""
+    """MNIST's training and test sets, from `root` or up to two folders down, or else downloaded."""
     paths = {name: _find(root, name) for name in CHECKSUMS}
     missing = [name for name, path in paths.items() if path is None]
     if missing and (len(missing) < len(paths) or not may_download):
@@ -66,13 +67,7 @@ def full_digits(root: Path, *, may_download: bool) -> tuple[Digits, Digits]:
 def _find(root: Path, name: str) -> Path | None:
     # Some copies write train-images.idx3-ubyte, and torchvision keeps its own in MNIST/raw.
     pattern = name.replace("-idx", "[-.]idx")
-    found = (
-        path
-        for folders in ("", "*/", "*/raw/")
-        for ending in ("", ".gz")
-        for path in sorted(root.glob(folders + pattern + ending))
-    )
-    return next(filter(Path.is_file, found), None)
+    return next(iter(locate(root, pattern, f"{pattern}.gz", depth=2)), None)
 
 
 def _read(path: Path, name: str) -> Array:

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from cdro.arrays import Ints
+from cdro.arrays import Ints, chunks
 from cdro.data.mnist import Digits, embedded_digits, full_digits
 from cdro.data.painting import paint
 from cdro.data.source import Source
 from cdro.settings.schema import DataSettings
-from cdro.storage import chunks
 
 CLASSES = np.array(["0-1", "2-3", "4-5", "6-7", "8-9"])
 

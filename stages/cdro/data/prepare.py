@@ -13,14 +13,17 @@ from cdro import limits
 from cdro.arrays import Pixels
 from cdro.data import celeba, custom, painted_digits, waterbirds
 from cdro.data.attributes import Attribute, Truth
-from cdro.data.images import Decoder, fit, in_parallel, refuse_links
+from cdro.data.images import Decoder, fit
 from cdro.data.index import LEFT_OUT, SPLITS, Index
+from cdro.data.listing import refuse_links
 from cdro.data.source import Source
 from cdro.errors import CdroError, some
 from cdro.limits import check_limit
+from cdro.parallel import in_parallel
 from cdro.progress import progress
+from cdro.rows import start_rows
 from cdro.settings.schema import DataSettings, Geometry
-from cdro.storage import start_rows, writing
+from cdro.storage import writing
 
 READERS: dict[str, Callable[[DataSettings], Source]] = {
     "embedded_digits": painted_digits.read_embedded,

@@ -37,5 +37,8 @@ class Source:
 def locate(root: Path, *names: str, depth: int = 1) -> list[Path]:
     """The files of these names in `root`, or else at the first level that has any, to `depth`."""
     levels = ("*/" * level for level in range(depth + 1))
-    found = ([p for name in names for p in sorted(root.glob(above + name))] for above in levels)
+    found = (
+        [path for name in names for path in sorted(root.glob(above + name)) if path.is_file()]
+        for above in levels
+    )
     return next(filter(None, found), [])

@@ -2,13 +2,16 @@
 
 import os
 import posixpath
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from cdro import limits
 from cdro.data.attributes import UNNAMED
-from cdro.data.sheets import NoHeaderError, read_sheet, translate
+from cdro.data.images import Decoder
+from cdro.data.listing import SUFFIXES
+from cdro.data.sheets import NoHeaderError, read_sheet, read_text, translate
 from cdro.data.source import SPLIT_NAMES, SPLIT_WORDS, Source
 from cdro.errors import CdroError, some
 
@@ -25,25 +28,33 @@ COLUMNS = {
     ),
     "label": ("label", "class", "y"),
 }
+NAMES_AN_IMAGE = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})\b", re.IGNORECASE)
 NOT_KNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "unknown", "?", "-")  # as an attribute's value
 
 
-def tables_in(folder: Path) -> list[Path]:
-    """The tables just inside `folder` that have columns for paths and classes."""
-
-    def lists_images(path: Path) -> bool:
+def tables_in(folder: Path) -> tuple[dict[Path, pd.DataFrame], list[str]]:
+    """The sheets just inside `folder` that give images and classes, and notes on the others."""
+    sheets, notes, puzzles = {}, [], []
+    for path in sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in (".csv", ".tsv")):
         try:
-            return "probability" not in read_sheet(path, COLUMNS)  # as `cdro predict` writes
-        except NoHeaderError:
-            return False
+            sheet = read_sheet(path, COLUMNS)
+        except NoHeaderError as error:
+            puzzles += [error] if NAMES_AN_IMAGE.search(read_text(path)) else []
+            notes.append(f"{path.name} was passed over: it has no columns path and label.")
+            continue
+        if list(sheet) == ["path", "label", "probability"]:
+            notes.append(f"{path.name} was passed over: it looks like the output of cdro predict.")
+        else:
+            sheets[path] = sheet
+    if puzzles and not sheets:
+        raise CdroError(
+            f"{puzzles[0]}\nOr, if the folders' names are the classes, move it out of {folder}."
+        )
+    return sheets, notes
 
-    candidates = (p for p in folder.glob("[!.]*") if p.suffix.lower() in (".csv", ".tsv"))
-    return sorted(filter(lists_images, candidates))
 
-
-def read(path: Path, images: Path | None) -> Source:
-    """Paths start from the table's folder, or else from `images`."""
-    sheet = read_sheet(path, COLUMNS)
+def read(path: Path, sheet: pd.DataFrame, images: Path | None) -> Source:
+    """`sheet` is the file's. Paths start from its folder, or else from `images`."""
     limits.check_limit(len(sheet), limits.IMAGES, f"rows in {path}", "Train on a sample of them.")
     for name in COLUMNS:
         if lines := list(sheet.index[sheet[name] == ""]):
@@ -53,43 +64,65 @@ def read(path: Path, images: Path | None) -> Source:
     table = sheet[["label"]].assign(
         path=sheet["path"].str.replace("\\", "/").map(posixpath.normpath)
     )
-    for name in sheet.columns.difference(list(COLUMNS)):
-        cells = set(sheet[name].str.lower()) - {""}
-        known = SPLIT_NAMES if name in ("set", "subset", "partition") else SPLIT_WORDS
-        if "split" not in sheet and cells and cells <= set(known):
-            sheet = sheet.rename(columns={name: "split"})
-    splits = sheet.get("split", pd.Series("", sheet.index, "str"))
+    others = sheet.columns.difference(list(COLUMNS))
+    column = (
+        "split" if "split" in sheet else next((n for n in others if _has_splits(sheet[n])), None)
+    )
+    splits = sheet[column] if column else pd.Series("", sheet.index, "str")
     table["split"] = translate(path, splits, SPLIT_NAMES | {"": ""}).replace("", None)
-    for name in sheet.columns.difference(table.columns):
+    for name in (name for name in others if name != column):
         values = sheet[name].str.casefold().replace(list(NOT_KNOWN), None)
-        values = values.str.replace(
-            r"^(-?\d+)\.0$", r"\1", regex=True
-        )  # as pandas saves a gappy column
+        # As pandas saves a column of whole numbers that has gaps.
+        values = values.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
         if 2 <= values.nunique() <= limits.VALUES:  # other columns are ids and remarks
             table[name] = values
+    table = _without_repeats(path, table)
+    return Source(table, _start(path, table, images), [UNNAMED] if UNNAMED in table else [])
 
-    table = table.drop_duplicates()
-    labels = table.groupby("path")["label"].transform("nunique")
-    if len(torn := table[labels > 1]):
+
+def _has_splits(column: "pd.Series[str]") -> bool:
+    """Numbers count only under a telling header. Beside `train`, a stray word is a mistake."""
+    cells = set(column.str.lower().str.removesuffix(".0")) - {""}
+    telling = re.search("split|partition|^(sub)?set$", str(column.name))
+    named = {SPLIT_WORDS[cell] for cell in cells & set(SPLIT_WORDS)}
+    only_splits = bool(cells) and cells <= set(SPLIT_NAMES if telling else SPLIT_WORDS)
+    return only_splits or ("train" in named and (len(named) > 1 or bool(telling)))
+
+
+def _without_repeats(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    """One row an image and split. Repeats fill its gaps, and a disputed value is unknown."""
+    if table["path"].is_unique:
+        return table
+    by_image = table.groupby("path")
+    if len(torn := table[by_image["label"].transform("nunique") > 1]):
         first = torn["path"].iloc[0]
         raise CdroError(
             f"{path}: {torn['path'].nunique():,} images have more than one class, such as {first} "
             f"on line {some(list(torn.index[torn['path'] == first]))}.\nKeep one row for each image."
         )
-    return Source(table, _start(path, table, images), [UNNAMED] if UNNAMED in table else [])
+    merged = {
+        name: by_image[name].transform("first").where(by_image[name].transform("nunique") == 1)
+        for name in table.columns.difference(["path", "label", "split"])
+    }
+    merged["split"] = table["split"].fillna(by_image["split"].transform("first"))
+    return table.assign(**merged).drop_duplicates()
 
 
 def _start(path: Path, table: pd.DataFrame, images: Path | None) -> Path:
-    """The folder that the paths start from. Images that are missing are listed all at once."""
+    """The folder that the paths start from. Missing images are listed with any damaged ones."""
     missing = {}
     for folder in filter(None, (path.parent, images)):
         missing[folder] = table["path"][[not (folder / p).is_file() for p in table["path"]]]
         if missing[folder].empty:
             return folder
-    lost = min(missing.values(), key=len)
-    lines = "".join(f"  line {line}: {name}\n" for line, name in lost.iloc[: limits.LISTED].items())
+    folder, lost = min(missing.items(), key=lambda item: len(item[1]))
+    faults = Decoder.trial(folder / name for name in table["path"].drop(lost.index)).faults
+    faults |= {folder / name: "missing" for name in lost}
+    listed = ((line, name, faults.get(folder / name)) for line, name in table["path"].items())
+    lines = [f"  line {line}: {name}: {cause}\n" for line, name, cause in listed if cause]
     raise CdroError(
-        f"{lines}{path}: {len(lost):,} of {len(table):,} images are missing.\n"
+        "".join(lines[: limits.LISTED])
+        + f"{path}: {len(lines):,} of {len(table):,} images cannot be used.\n"
         "Paths start from the table's folder, or else from data.images (--images in cdro init)."
     )
 

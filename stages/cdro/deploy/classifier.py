@@ -9,12 +9,13 @@ from PIL import Image
 from pydantic import ValidationError
 
 from cdro.arrays import Array, Floats
-from cdro.data.images import Decoder, as_shown, fit, in_parallel
-from cdro.errors import CdroError
+from cdro.data.images import Decoder, as_shown, fit
+from cdro.errors import CdroError, suggest
 from cdro.models.embedding import Embedder
 from cdro.models.features import PENULTIMATE
 from cdro.models.model import Model
-from cdro.settings.schema import ComputeSettings
+from cdro.parallel import in_parallel
+from cdro.settings.schema import DEVICES, ComputeSettings
 
 Picture = str | os.PathLike[str] | Image.Image
 
@@ -26,7 +27,7 @@ class Classifier:
             settings = ComputeSettings(device=str(device), precision=model.precision)
         except ValidationError as error:
             raise CdroError(
-                f"The device {device} is not one of auto, cpu, cuda, cuda:1, mps."
+                f"The device {device} is not known. {suggest(device, DEVICES)}"
             ) from error
         self.embedder = Embedder(model.backbone, model.body, settings, every_depth=False)
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cdro.arrays import Flags
 from cdro.data.attributes import UNKNOWN, UNNAMED, Attribute, Truth
 from cdro.data.index import Index
 from cdro.groups.groups import Groups
@@ -69,7 +68,7 @@ def grade_labels(index: Index, inferred: Mapping[str, Attribute], truth: Truth) 
         return float(shares[present].mean()) if len(val) else None
 
     def in_minority(groups: Groups) -> float | None:
-        rows = train[_is_minority(index, groups)[train]]
+        rows = train[groups.minority(index)[train]]
         return float(right[rows].mean()) if len(rows) else None
 
     return LabelQuality(
@@ -78,11 +77,3 @@ def grade_labels(index: Index, inferred: Mapping[str, Attribute], truth: Truth) 
         minority_precision=in_minority(ours),
         minority_recall=in_minority(theirs),
     )
-
-
-def _is_minority(index: Index, groups: Groups) -> Flags:
-    """Whether each image lies outside its class's largest training group."""
-    by_class = groups.sizes(index.rows("train")).reshape(len(index.classes), -1)
-    largest = by_class.argmax(axis=1) + np.arange(len(by_class)) * by_class.shape[1]
-    outside: Flags = groups.ids != largest[index.labels]
-    return outside

@@ -11,9 +11,9 @@ from cdro.data.index import Index
 from cdro.groups.finding import Finding
 from cdro.groups.groups import Groups
 from cdro.groups.inferred import Reading
-from cdro.groups.space import means_by, unit
 from cdro.models.features import PENULTIMATE
 from cdro.models.head import Head
+from cdro.moments import means_by, unit
 from cdro.settings.schema import Record
 
 CONCEPT_DRAWS = 200
@@ -56,28 +56,23 @@ def diagnose(
     """`val_features` are the validation images' in the penultimate layer of the ERM model."""
     if not reading.finding.shown:
         return Diagnosis(finding=reading.finding, values=reading.values)
-    val, attribute = index.rows("val"), reading.attribute
-    sizes = (
-        Groups.of(index, {"": attribute}).sizes(index.rows("train")).reshape(len(index.classes), -1)
-    )
-    labels, usual = index.labels[val], sizes.argmax(axis=1)
-    probabilities = head.probabilities(val_features)
-    right, in_majority = (
-        probabilities.argmax(axis=1) == labels,
-        attribute.codes[val] == usual[labels],
-    )
+    val, groups = index.rows("val"), Groups.of(index, {"": reading.attribute})
+    sizes, in_majority = groups.by_class(index), ~groups.minority(index)[val]
+    labels, probabilities = index.labels[val], head.probabilities(val_features)
+    right = probabilities.argmax(axis=1) == labels
     return Diagnosis(
         finding=reading.finding,
         values=reading.values,
         sizes=sizes.tolist(),
         association=cramers_v(sizes),
-        tcav=tcav(concept, head, probabilities, labels, usual),
+        tcav=tcav(concept, head, probabilities, labels, sizes.argmax(axis=1)),
         majority_accuracy=right[in_majority].mean() if in_majority.any() else None,
         minority_accuracy=right[~in_majority].mean() if not in_majority.all() else None,
     )
 
 
 def cramers_v(sizes: Ints) -> float:
+    """scipy.stats has this too, but takes longer to import than the whole stage to run."""
     table = sizes[sizes.any(axis=1)][:, sizes.any(axis=0)] / sizes.sum()
     expected = np.outer(table.sum(axis=1), table.sum(axis=0))
     return float(np.sqrt(((table - expected) ** 2 / expected).sum() / max(min(table.shape) - 1, 1)))

@@ -103,7 +103,7 @@ def evaluate(
             model, section = ("ERM", "erm") if name == "erm" else ("robust", "dro")
             notes.append(
                 f"The {model} model collapsed: it calls every image {index.classes[predicted[0]]}. "
-                f"Check {section}.lr, {section}.weight_decay and {section}.epochs."
+                f"Check {section}.lr, {section}.weight_decay, and the steps or epochs."
             )
     return Result(
         method=method.title,

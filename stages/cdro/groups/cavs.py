@@ -4,7 +4,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from cdro.arrays import Floats, Ints
-from cdro.groups.space import Space, centred, means_by
+from cdro.groups.space import Space
+from cdro.moments import centred, means_by
 
 FOLDS = 4
 SHRINKAGE = 0.3  # of the covariance, for each feature a concept image

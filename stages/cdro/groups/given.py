@@ -4,22 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
 
+from cdro.arrays import Array, Ints
 from cdro.concepts.embedded import EmbeddedConcept
-from cdro.errors import CdroError
+from cdro.errors import CdroError, first_line
 from cdro.models.features import PENULTIMATE, Features
 from cdro.settings.schema import FEWEST_CONCEPT_IMAGES
-from cdro.storage import Rows
 
 
 def as_features(given: Any, name: str, images: int | None = None) -> Features:
     """A lone array counts as the penultimate layer's."""
     by_depth = given if isinstance(given, Mapping) else {PENULTIMATE: given}
-    features = {
-        depth: a if isinstance(a, Rows) else check_array(a, dtype=np.float32, input_name=name)
-        for depth, a in by_depth.items()
-    }
+    try:
+        features = {depth: check_array(a, dtype=np.float32) for depth, a in by_depth.items()}
+    except ValueError as error:
+        raise CdroError(
+            f"{name} should be finite numbers, as (images, width). {first_line(error)}"
+        ) from error
     lengths = {len(array) for array in features.values()}
     if len(lengths) != 1 or images not in (None, *lengths):
         raise CdroError(
@@ -29,9 +31,15 @@ def as_features(given: Any, name: str, images: int | None = None) -> Features:
     return features
 
 
-def as_concept(given: Mapping[Any, Any] | EmbeddedConcept, features: Features) -> EmbeddedConcept:
-    if isinstance(given, EmbeddedConcept):
-        return given
+def as_classes(given: Any) -> tuple[Array, Ints]:
+    """The sorted classes, and each image's position among them."""
+    try:
+        return np.unique(column_or_1d(given), return_inverse=True)
+    except ValueError as error:
+        raise CdroError(f"y should have one class an image. {first_line(error)}") from error
+
+
+def as_concept(given: Mapping[Any, Any], features: Features) -> EmbeddedConcept:
     if not isinstance(given, Mapping) or len(given) < 2:
         raise CdroError(
             "concepts should be a dict from each of two or more values to its features."

@@ -33,3 +33,13 @@ class Groups:
         """The share of each group's `rows` that is flagged. NaN for a group with none."""
         sizes = self.sizes(rows)
         return self.sizes(rows[flags]) / np.where(sizes > 0, sizes, np.nan)
+
+    def by_class(self, index: Index) -> Ints:
+        """The training images' sizes, with a row for each class."""
+        return self.sizes(index.rows("train")).reshape(len(index.classes), -1)
+
+    def minority(self, index: Index) -> Flags:
+        """Whether each image lies outside its class's largest training group."""
+        sizes = self.by_class(index)
+        largest = sizes.argmax(axis=1) + np.arange(len(sizes)) * sizes.shape[1]
+        return self.ids != largest[index.labels]

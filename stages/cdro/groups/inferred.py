@@ -8,8 +8,10 @@ import numpy as np
 
 from cdro.arrays import Floats
 from cdro.data.attributes import Attribute
+from cdro.data.index import SPLITS, Index
 from cdro.groups.finding import Finding
-from cdro.storage import load_arrays, save_arrays
+from cdro.storage import flattened, load_arrays, nested, save_arrays
+from cdro.tables import save_csv
 
 ARRAYS = ("posterior", "similarity", "components")
 
@@ -51,19 +53,27 @@ class Inferred:
     def save(self, path: Path) -> None:
         readings = self.readings.items()
         arrays = {
-            f"{n}/{key}": getattr(r, key).astype(np.float32) for n, r in readings for key in ARRAYS
+            n: {key: getattr(r, key).astype(np.float32) for key in ARRAYS} for n, r in readings
         }
         about = {name: [r.values, r.finding.model_dump()] for name, r in readings}
-        save_arrays(path, arrays, readings=about)
+        save_arrays(path, flattened(arrays), readings=about)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays, about = load_arrays(path)
+        parts, readings = nested(arrays), about["readings"].items()
         return cls(
-            {
-                name: Reading(
-                    values, Finding(**finding), *(arrays[f"{name}/{key}"] for key in ARRAYS)
-                )
-                for name, (values, finding) in about["readings"].items()
-            }
+            {n: Reading(values, Finding(**found), **parts[n]) for n, (values, found) in readings}
         )
+
+    def save_list(self, path: Path, index: Index) -> None:
+        """Each image's values and the confidence in them, as CSV for use in other tools."""
+        attributes, confidence = self.attributes, self.confidence
+        rows = (
+            [index.paths[row], index.classes[index.labels[row]], split]
+            + [attribute.values[attribute.codes[row]] for attribute in attributes.values()]
+            + [confidence[row]]
+            for split in SPLITS
+            for row in index.rows(split)
+        )
+        save_csv(path, ["path", "label", "split", *attributes, "confidence"], rows)

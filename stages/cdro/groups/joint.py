@@ -10,7 +10,8 @@ from cdro.arrays import Floats, Ints
 from cdro.groups.finding import DepthScore, Finding
 from cdro.groups.mixture import TAILS
 from cdro.groups.refit import Fit, Refitter
-from cdro.groups.space import Space, centred, means_by, unit
+from cdro.groups.space import Space
+from cdro.moments import centred, means_by, unit
 
 LEAST_TRUST = 0.4  # below this, the data does not show the concept; docs/method.md has the margins
 STRICTNESS = 4  # the power on the round trip, on which even a poor reading does fairly well

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cdro.arrays import Floats, Ints
-from cdro.groups.space import sums_by
+from cdro.moments import sums_by
 
 TAILS = 8  # Student's degrees of freedom. Under normal tails, every outlier looks like a minority.
 POOLING = 0.5  # how far each value's covariance is drawn toward the common one

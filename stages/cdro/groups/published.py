@@ -6,6 +6,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import normalize
 
 from cdro.arrays import Floats, Ints
+from cdro.errors import CdroError
 from cdro.groups.finding import Finding
 
 
@@ -35,7 +36,12 @@ def label_by_top_component(similarity: Floats, seed: int) -> Ints:
 
 
 def _mixtures(similarity: Floats, seed: int) -> list[GaussianMixture]:
-    values = similarity.shape[1]
+    images, values = similarity.shape
+    if images < values:
+        raise CdroError(
+            f"The published rule fits {values} components to each split, and one has {images} images.\n"
+            "Give it more images, or use the joint rule."
+        )
     return [GaussianMixture(values, random_state=seed).fit(s[:, None]) for s in similarity.T]
 
 

@@ -7,7 +7,8 @@ from scipy.linalg import helmert
 
 from cdro.arrays import Floats, Ints
 from cdro.groups.mixture import Mixture
-from cdro.groups.space import Space, centred, means_by
+from cdro.groups.space import Space
+from cdro.moments import centred, means_by
 
 REFITS = 4  # more of them drift away from the concept, toward whatever clusters best
 MIXTURE_STEPS = 3

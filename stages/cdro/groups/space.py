@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from cdro.arrays import Floats, Ints
 from cdro.models.features import Features
+from cdro.moments import centred, means_by, unit
 
 # Past this many features in all, a random part of the images is fitted.
 FITTED_NUMBERS = 100_000_000
@@ -42,10 +42,9 @@ class Space:
 
 
 def spaces(
-    images: Features, labels: Ints, concepts: Mapping[str, Floats], codes: Ints
+    images: Features, labels: Ints, rows: Ints, concepts: Mapping[str, Floats], codes: Ints
 ) -> dict[str, Space]:
-    """A space for each depth, leaving out a depth that repeats the next one."""
-    rows = affordable(images)
+    """A space of the images in `rows` for each depth, leaving out a depth that repeats the next one."""
     labels = np.unique(labels[rows], return_inverse=True)[1]
     depths = list(concepts)
     repeats = {
@@ -64,21 +63,3 @@ def affordable(images: Features) -> Ints:
     """As many rows as fit in bounded memory, in order."""
     count = FITTED_NUMBERS // sum(array.shape[1] for array in images.values())
     return np.sort(np.random.default_rng(0).permutation(len(next(iter(images.values()))))[:count])
-
-
-def unit(features: Floats) -> Floats:
-    rows = np.asarray(features, np.float32)
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
-
-
-def sums_by(rows: Floats, keys: Ints) -> Floats:
-    """The sum of the rows that have each key."""
-    return csr_array((np.ones(len(keys), rows.dtype), (keys, np.arange(len(keys))))) @ rows
-
-
-def means_by(rows: Floats, keys: Ints) -> Floats:
-    return (sums_by(rows, keys) / np.bincount(keys).clip(1)[:, None]).astype(rows.dtype)
-
-
-def centred(rows: Floats, keys: Ints) -> Floats:
-    return rows - means_by(rows, keys)[keys]

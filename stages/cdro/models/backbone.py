@@ -12,6 +12,7 @@ class Backbone(Record):
     geometry: Geometry
     mean: list[float]
     std: list[float]
+    depths: list[str]
     width: int  # of the penultimate layer
     frozen: bool
 
@@ -23,6 +24,7 @@ def lenet(mean: float | None = None) -> Backbone:
         geometry=Geometry(size=32, resize=32),
         mean=[0.5 if mean is None else mean] * 3,
         std=[0.5] * 3,
+        depths=["conv1", "conv2", "fc1", "penultimate"],
         width=84,
         frozen=False,
     )

@@ -1,7 +1,8 @@
-"""Which of a backbone's blocks concepts are read at."""
+"""The depths that concepts are read at."""
 
 import numpy as np
 
+OF_INPUT = ("input", "hue", "spectrum")  # which need no backbone
 DEPTHS = 5
 
 

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cdro.arrays import Floats, Ints, Pixels
+from cdro.arrays import Floats, Ints, Pixels, chunks
 from cdro.models.backbone import Backbone
 from cdro.models.body import Body, as_pixels
 from cdro.models.compute import Compute, tune_process
 from cdro.models.features import PENULTIMATE, rows_done, save_features
 from cdro.progress import progress
 from cdro.resume import place_for
+from cdro.rows import Rows
 from cdro.settings.schema import ComputeSettings
-from cdro.storage import Rows, chunks
 
 
 class Embedder:

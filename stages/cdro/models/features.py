@@ -10,7 +10,8 @@ import numpy as np
 
 from cdro.arrays import Floats
 from cdro.resume import Pacer
-from cdro.storage import Rows, load_json, save_json, start_rows
+from cdro.rows import Rows, start_rows
+from cdro.storage import load_json, save_json
 
 PENULTIMATE = "penultimate"
 PROGRESS = "progress.json"

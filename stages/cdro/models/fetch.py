@@ -30,7 +30,7 @@ def fetch_backbone(settings: ModelSettings) -> tuple[Backbone, dict[str, Array]]
             scaled = {"size": size, "resize": geometry.resize * size // geometry.size}
             geometry = geometry.model_copy(update=scaled)
         with torch.no_grad():
-            *_, features = layers.eval()(torch.zeros(1, 3, geometry.size, geometry.size)).values()
+            depths = layers.eval()(torch.zeros(1, 3, geometry.size, geometry.size))
     except CdroError:
         raise
     except Exception as error:  # the hub, timm and transformers share no narrower base
@@ -52,7 +52,8 @@ def fetch_backbone(settings: ModelSettings) -> tuple[Backbone, dict[str, Array]]
         name=Path(name).name if Path(name).is_dir() else name,
         library="timm" if from_timm else "transformers",
         geometry=geometry,
-        width=features.shape[1],
+        depths=list(depths),
+        width=[*depths.values()][-1].shape[1],
         frozen=settings.frozen,
         **about,
     )

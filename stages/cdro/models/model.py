@@ -1,6 +1,5 @@
 """A trained classifier as a self-contained folder."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from cdro.errors import CdroError
 from cdro.models.backbone import Backbone
 from cdro.models.head import Head
 from cdro.settings.schema import Precision
-from cdro.storage import load_json, save_arrays, save_json, writing
+from cdro.storage import copy_file, load_json, save_arrays, save_json
 
 BODY = "body.safetensors"
 FILES = ("model.json", BODY, "head.safetensors")
@@ -34,8 +33,7 @@ class Model:
     def save(self, body: Mapping[str, Array] | Path) -> None:
         """`body` is the backbone's weights, or a file that has them."""
         if isinstance(body, Path):
-            with body.open("rb") as source, writing(self.body) as copy:
-                shutil.copyfileobj(source, copy)
+            copy_file(body, self.body)
         else:
             save_arrays(self.body, body)
         self.head.save(self.folder / "head.safetensors")

@@ -30,16 +30,22 @@ class Team:
         return self.rank == 0
 
     def share(self, count: int) -> slice:
-        return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+        """The rows to work on. Not all networks take an empty batch, so an idle process repeats one."""
+        start, stop = self._bounds(count)
+        return slice(start, max(stop, start + 1))
+
+    def _bounds(self, count: int) -> tuple[int, int]:
+        return count * self.rank // self.size, count * (self.rank + 1) // self.size
 
     def gather(self, own: Tensor, count: int) -> Tensor:
         """Every process's share of `count` rows, in order. Gradients reach this one's share."""
         if self.size == 1:
             return own
-        share, whole = self.share(count), own.new_zeros(count, *own.shape[1:])
-        whole[share] = own.detach()
+        (start, stop), whole = self._bounds(count), own.new_zeros(count, *own.shape[1:])
+        own = own[: stop - start]
+        whole[start:stop] = own.detach()
         distributed.all_reduce(whole)
-        return torch.cat([whole[: share.start], own, whole[share.stop :]])
+        return torch.cat([whole[:start], own, whole[stop:]])
 
     def add_up(self, tensors: list[Tensor]) -> None:
         """Replace each tensor by its sum over the processes."""

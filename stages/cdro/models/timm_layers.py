@@ -8,6 +8,7 @@ import torch
 from timm.data import resolve_model_data_config  # type: ignore[attr-defined]
 from torch import Tensor, nn
 
+from cdro.errors import CdroError
 from cdro.models.depths import spread
 from cdro.models.features import PENULTIMATE
 from cdro.settings.schema import Geometry
@@ -16,6 +17,8 @@ from cdro.settings.schema import Geometry
 class TimmLayers(nn.Module):
     def __init__(self, config: dict[str, Any], model: Any = None) -> None:
         super().__init__()
+        if not timm.is_model(config["name"]):  # timm would fetch the description of any other
+            raise CdroError(f"{config['name']} is not one of the architectures that timm has.")
         self.model = cast(Any, model or timm.create_model(config["name"], num_classes=0))
         self.taps = spread(len(self.model.feature_info))
 
@@ -32,7 +35,12 @@ def pretrained(name: str, weights: Path | None) -> tuple[nn.Module, dict[str, An
     overlay = {"file": str(weights)} if weights else None
     model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0)
     data = resolve_model_data_config(model)
-    size = data["input_size"][-1]
+    _, height, size = data["input_size"]
+    if height != size or data["crop_mode"] == "border" or data["crop_pct"] > 1:
+        raise CdroError(
+            f"model.backbone: {name} takes padded or oblong images, not cropped squares.\n"
+            "Choose another backbone."
+        )
     geometry = Geometry(
         size=size,
         resize=int(size / data["crop_pct"]),

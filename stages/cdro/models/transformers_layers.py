@@ -1,35 +1,53 @@
 """Backbones from transformers."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoImageProcessor, AutoModel
+from transformers import CONFIG_MAPPING, AutoConfig, AutoImageProcessor, AutoModel
 from transformers.utils import logging
 
+from cdro.data.images import fit
 from cdro.errors import CdroError
 from cdro.models.depths import spread
 from cdro.models.features import PENULTIMATE
 from cdro.settings.schema import Geometry
 
+POOLER = "use_pooler"  # our own entry in a configuration
+TOLERANCE = 0.05  # of preprocessing, as a mean over the normalised pixels
+
 
 class TransformersLayers(nn.Module):
     def __init__(self, config: dict[str, Any], model: Any = None) -> None:
         super().__init__()
-        self.model = model or AutoModel.from_config(AutoConfig.for_model(**config))
+        self.use_pooler, architecture = config[POOLER], _architecture(config)
+        self.model = model or AutoModel.from_config(architecture, trust_remote_code=False)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         output = self.model(pixel_values=images, output_hidden_states=True)
         last = output.last_hidden_state
         states = [*output.hidden_states[:-1], last]
         depths = {f"block{tap}": _as_map(states[tap]) for tap in spread(len(states))}
-        # A transformer's pooler is untrained in most classifiers' checkpoints, so it is not used.
+        if self.use_pooler and output.get("pooler_output") is not None:
+            return depths | {PENULTIMATE: output.pooler_output.flatten(1)}
         has_class_token = last.ndim == 3 and math.isqrt(last.shape[1]) ** 2 < last.shape[1]
-        pooled = last[:, 0] if has_class_token else _as_map(last).mean((2, 3))
-        return depths | {PENULTIMATE: pooled}
+        return depths | {PENULTIMATE: last[:, 0] if has_class_token else _as_map(last).mean((2, 3))}
+
+
+def _architecture(config: dict[str, Any]) -> Any:
+    """Without the entries that can name a download: kernels, remote code and inner networks."""
+    kind = config["model_type"]
+    if kind.startswith("timm") or CONFIG_MAPPING[kind].sub_configs or config.get("backbone"):
+        raise CdroError(
+            f"model.backbone: a {kind} model wraps another network.\nName that network itself."
+        )
+    left_out = re.compile(f"_implementation|kernel(s|_config)$|^auto_map$|^{POOLER}$")
+    return AutoConfig.for_model(**{k: v for k, v in config.items() if not left_out.search(k)})
 
 
 def _as_map(state: Tensor) -> Tensor:
@@ -51,18 +69,42 @@ def pretrained(name: str, weights: Path | None) -> tuple[nn.Module, dict[str, An
     logging.disable_progress_bar()
     torch.manual_seed(0)  # for layers that the checkpoint lacks
     processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-    model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+    geometry, (mean, std) = _geometry(processor), _normalisation(processor)
+    if not _prepares_alike(processor, geometry, mean, std):
+        raise CdroError(
+            f"model.backbone: {name} prepares its images in a way that cdro does not reproduce.\n"
+            "Use its timm/ version, or another backbone."
+        )
+    model, loading = AutoModel.from_pretrained(
+        name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+    )
     model = getattr(model, "vision_model", model)  # the image half of CLIP and its like
+    if hasattr(model.config, "mask_ratio"):  # a masked autoencoder hides patches even in evaluation
+        model.config.mask_ratio = 0.0
     config = model.config.to_dict()
     for unused in ("id2label", "label2id", "_name_or_path"):
         config.pop(unused, None)
-    about = {
-        "config": config,
-        "geometry": _geometry(processor),
-        "mean": processor.image_mean,
-        "std": processor.image_std,
-    }
+    # Many classifiers' checkpoints have no pooler, which is then left at its random start.
+    config[POOLER] = not any("pooler" in key for key in loading["missing_keys"])
+    about = {"config": config, "geometry": geometry, "mean": mean, "std": std}
     return TransformersLayers(config, model), about
+
+
+def _normalisation(processor: Any) -> tuple[list[float], list[float]]:
+    if getattr(processor, "do_normalize", False):
+        return processor.image_mean, processor.image_std
+    return [0.0] * 3, [1.0] * 3
+
+
+def _prepares_alike(
+    processor: Any, geometry: Geometry, mean: list[float], std: list[float]
+) -> bool:
+    """Processors have many quirks, so the two are compared on a smooth picture."""
+    noise = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
+    image = Image.fromarray(noise).resize((640, 480), Image.Resampling.BICUBIC)
+    theirs = processor(image, return_tensors="pt").pixel_values[0].permute(1, 2, 0).numpy()
+    ours = (fit(image, geometry) / 255 - mean) / std
+    return ours.shape == theirs.shape and abs(ours - theirs).mean() < TOLERANCE
 
 
 def _geometry(processor: Any) -> Geometry:

@@ -23,8 +23,8 @@ from cdro.groups.groups import Groups
 from cdro.groups.inferred import Inferred
 from cdro.report.charts import PALETTE, Chart, curves, histogram
 from cdro.report.verdict import verdict
+from cdro.rows import Rows
 from cdro.settings.schema import Settings
-from cdro.storage import Rows
 from cdro.tables import percent
 from cdro.training.history import History
 

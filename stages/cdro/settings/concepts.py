@@ -5,6 +5,7 @@ import re
 from PIL import ImageColor
 
 from cdro.errors import CdroError, choose
+from cdro.limits import check_values
 from cdro.settings.params import PRESETS, Tree, mapping
 
 
@@ -45,6 +46,7 @@ def _values(given: object, setting: str) -> dict[str, list[str]]:
         raise CdroError(
             f"{setting} needs two or more values. Add the alternative, or the lack of it."
         )
+    check_values(len(values), setting)
     return dict(sorted(values.items()))
 
 

@@ -4,9 +4,9 @@ import subprocess
 from pathlib import Path
 
 from cdro.errors import CdroError
+from cdro.folders import files_in, fingerprint
 from cdro.settings.params import PATHS
 from cdro.settings.schema import Settings
-from cdro.storage import files_in, fingerprint
 
 
 def locate_inputs(settings: Settings, workspace: Path) -> Settings:

@@ -1,6 +1,5 @@
 """The user's parameters laid over the presets, and checked before any long work."""
 
-import re
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,9 +7,7 @@ from pydantic import ValidationError
 from cdro.errors import CdroError, choose, suggest
 from cdro.settings.concepts import paintable, prompts_for
 from cdro.settings.params import DEFAULTS, GENERATION, PATHS, PRESETS, SECTIONS, Tree, without_nulls
-from cdro.settings.schema import Settings
-
-DEPTHS = ("input", "hue", "spectrum", "block0", "conv1", "conv2", "fc1", "penultimate")
+from cdro.settings.schema import DEVICES, Settings
 
 
 def resolve(params: Tree) -> Settings:
@@ -41,8 +38,16 @@ def resolve(params: Tree) -> Settings:
     _apply(user, tree)
 
     data, concepts = tree["data"], tree["concepts"]
-    if (depth := tree["labels"]["depth"]) and not re.fullmatch(r"block\d+", str(depth)):
-        choose("labels.depth", depth, DEPTHS)
+    unread = {
+        "root": dataset["reader"] == "embedded_digits",
+        "images": dataset["reader"] != "custom",
+    }
+    for name, ignored in unread.items():
+        if ignored and not _is_default(user, "data", name):
+            raise CdroError(
+                f"data.{name} has no effect with dataset {user['dataset']}.\n"
+                f"For your own images, set dataset to custom. Or set it back to {PATHS['data'][name]}."
+            )
     values = paintable(dataset, data.pop("palette", "paper"))
     data["painted"] = {name: values[name] for name in dataset.get("painted", [])}
     data |= {"reader": dataset["reader"], "download": _is_default(user, "data", "root")}
@@ -131,6 +136,6 @@ def _explain(error: ValidationError) -> str:
         if fault["type"] == "literal_error":
             advice = suggest(fault["input"], fault["ctx"]["expected"].split("'")[1::2])
         if fault["type"] == "string_pattern_mismatch":
-            advice = suggest(fault["input"], ["auto", "cpu", "cuda", "cuda:1", "mps"])
+            advice = suggest(fault["input"], DEVICES)
         lines[name] = f"{name}: {fault['input']!r} is not allowed. {advice}"
     return "\n".join(lines.values())

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from cdro.storage import load_json, save_json
 
 FEWEST_CONCEPT_IMAGES = 5
+DEVICES = ("auto", "cpu", "cuda", "cuda:1", "mps")  # as examples
 
 Count = Annotated[int, Field(gt=0, strict=True)]
 ImageCount = Annotated[int, Field(ge=FEWEST_CONCEPT_IMAGES, strict=True)]

@@ -7,9 +7,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from cdro.arrays import Array, Ints
+from cdro.arrays import Array, Ints, chunks
 from cdro.models.compute import Compute
-from cdro.storage import Rows, chunks
+from cdro.rows import Rows
 
 RESIDENT_BYTES = 2**30  # an array up to this size, or to a quarter of a GPU, is moved there whole
 Batch = TypeVar("Batch", Ints, Tensor)

@@ -12,8 +12,8 @@ from cdro.models.compute import Compute, tune_process
 from cdro.models.head import Head
 from cdro.models.model import Model
 from cdro.resume import place_for
+from cdro.rows import Rows
 from cdro.settings.schema import ComputeSettings, RobustTraining, Training
-from cdro.storage import Rows
 from cdro.training.checkpoint import Checkpoint
 from cdro.training.frozen import FrozenBody
 from cdro.training.loop import Trainer

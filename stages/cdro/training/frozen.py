@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cdro.groups.space import centred
 from cdro.models.features import PENULTIMATE
 from cdro.models.head import Head
-from cdro.storage import Rows
+from cdro.moments import centred
+from cdro.rows import Rows
 from cdro.training.plan import Plan
 
 SAMPLE = 20_000  # images that the statistics are taken from

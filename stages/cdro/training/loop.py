@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cdro.arrays import Array, Flags, Ints
+from cdro.arrays import Array, Flags, Ints, chunks
 from cdro.errors import CdroError
 from cdro.models.body import as_pixels
 from cdro.models.compute import Compute
 from cdro.models.features import PENULTIMATE
 from cdro.progress import Forecast, progress
+from cdro.rows import Rows
 from cdro.settings.schema import Training
-from cdro.storage import Rows, chunks
 from cdro.training.augment import augment
 from cdro.training.batches import Batches
 from cdro.training.checkpoint import Checkpoint
@@ -45,7 +45,10 @@ class Trainer:
         self.settings, self.compute = settings, compute
         self.network = nn.ModuleList([body, head]).to(compute.device)
         if compute.team.size > 1 and compute.device.type == "cuda":
-            nn.SyncBatchNorm.convert_sync_batchnorm(self.network)
+            # torch's own converter would drop the activations that timm folds into its norms.
+            from timm.layers.norm_act import convert_sync_batchnorm
+
+            convert_sync_batchnorm(self.network)
         if compute.compile:
             body.compile()
         self.batches = Batches(inputs, compute)

@@ -1,15 +1,13 @@
 """Each method as a plan for the one training loop.
 
-All but `oracle` select their checkpoint by the worst inferred group of the validation images.
+Given groups, a plan selects its checkpoint by the worst of them among the validation images.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from cdro.data.attributes import Truth
 from cdro.data.index import Index
-from cdro.errors import CdroError
 from cdro.groups.groups import Groups
 from cdro.settings.schema import Training
 from cdro.training.fit import Learner
@@ -26,17 +24,6 @@ def reweight(index: Index, groups: Groups) -> Plan:
 
 def group_dro(index: Index, groups: Groups) -> Plan:
     return replace(reweight(index, groups), robust=True)
-
-
-def oracle(index: Index, truth: Truth, suspects: list[str]) -> Plan:
-    """Group DRO on the true groups."""
-    true = truth.for_grading(suspects, np.concatenate([index.rows("train"), index.rows("val")]))
-    if not true:
-        raise CdroError(
-            "method=oracle needs the true value of each attribute for every training and "
-            "validation image.\nAdd a column named after each attribute, or choose another method."
-        )
-    return group_dro(index, Groups.of(index, true))
 
 
 def jtt(index: Index, groups: Groups, learner: Learner, settings: Training) -> Plan:

@@ -5,9 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdro.arrays import Floats
+from cdro.arrays import Floats, chunks
 from cdro.errors import CdroError
-from cdro.storage import chunks
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import Tilt, normalise, solve
 from cdro.wasserstein.quadrature import nodes
