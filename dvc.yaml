@@ -169,7 +169,9 @@ stages:
       - stages/cdro/models/depths.py
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
+      - stages/cdro/models/graph.py
       - stages/cdro/models/lenet.py
+      - stages/cdro/models/pooling.py
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
@@ -254,7 +256,9 @@ stages:
       - stages/cdro/models/depths.py
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
+      - stages/cdro/models/graph.py
       - stages/cdro/models/lenet.py
+      - stages/cdro/models/pooling.py
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
@@ -291,7 +295,9 @@ stages:
       - stages/cdro/models/depths.py
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
+      - stages/cdro/models/graph.py
       - stages/cdro/models/lenet.py
+      - stages/cdro/models/pooling.py
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py
@@ -501,9 +507,11 @@ stages:
       - stages/cdro/models/depths.py
       - stages/cdro/models/embedding.py
       - stages/cdro/models/features.py
+      - stages/cdro/models/graph.py
       - stages/cdro/models/head.py
       - stages/cdro/models/lenet.py
       - stages/cdro/models/model.py
+      - stages/cdro/models/pooling.py
       - stages/cdro/models/team.py
       - stages/cdro/models/timm_layers.py
       - stages/cdro/models/transformers_layers.py

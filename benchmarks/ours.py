@@ -27,6 +27,7 @@ RESNET = lenet().model_copy(
         "library": "timm",
         "config": {"name": "resnet50"},
         "geometry": Geometry(size=224, resize=256),
+        "depths": ["penultimate"],
         "width": 2048,
     }
 )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+import transformers
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
@@ -11,18 +12,30 @@ from cdro.data.images import fit
 from cdro.errors import CdroError
 from cdro.models.embedding import Embedder
 from cdro.models.fetch import fetch_backbone
+from cdro.models.timm_layers import TimmLayers
+from cdro.models.transformers_layers import TransformersLayers
 from cdro.settings.schema import ComputeSettings, ModelSettings
 from cdro.storage import save_arrays
 
+TINY = {
+    "hidden_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 16,
+}
 NOISE = np.random.default_rng(0).integers(256, size=(12, 17, 3), dtype=np.uint8)
 IMAGE = Image.fromarray(NOISE).resize((432, 300), Image.Resampling.BICUBIC)
 
 
-def ours(tmp_path, **settings):
+def embedder_of(tmp_path, **settings):
     backbone, weights = fetch_backbone(ModelSettings(frozen=True, **settings))
     save_arrays(tmp_path / "weights", weights)
-    embedder = Embedder(backbone, tmp_path / "weights", ComputeSettings(precision="float32"))
-    return embedder(fit(IMAGE, backbone.geometry)[None])
+    return Embedder(backbone, tmp_path / "weights", ComputeSettings(precision="float32"))
+
+
+def ours(tmp_path, **settings):
+    embedder = embedder_of(tmp_path, **settings)
+    return embedder(fit(IMAGE, embedder.backbone.geometry)[None])
 
 
 def assert_alike(found, expected):
@@ -64,3 +77,61 @@ def test_a_weights_file_that_holds_code_is_not_run(tmp_path):
     with pytest.raises(CdroError, match=r"could not load resnet18 with .*mine\.pth"):
         ours(tmp_path, backbone="resnet18", weights=tmp_path / "mine.pth")
     assert not (tmp_path / "ran").exists()
+
+
+def test_onnxruntime_takes_a_long_job_and_gives_what_torch_does(tmp_path):
+    embedder = embedder_of(tmp_path, backbone="timm/resnet18.a1_in1k", size=64)
+    images = np.stack(
+        [fit(IMAGE.rotate(turn), embedder.backbone.geometry) for turn in (0, 90, 180)]
+    )
+    embedder.expect(100)
+    assert embedder.graph is None
+    expected = embedder(images)
+    embedder.expect(100_000)
+    embedder.network = None
+    for depth, features in embedder(images).items():
+        np.testing.assert_allclose(features, expected[depth], rtol=1e-4, atol=1e-4)
+
+
+def saved(folder, model, processor):
+    model.save_pretrained(folder / "model")
+    processor.save_pretrained(folder / "model")
+    return str(folder / "model")
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("normalise", [True, False])
+def test_a_trained_pooler_and_the_processors_own_scale_are_used(tmp_path, normalise):
+    config = transformers.ConvNextConfig(num_stages=2, hidden_sizes=[8, 16], depths=[1, 1])
+    torch.manual_seed(0)
+    model = transformers.ConvNextModel(config).eval()
+    processor = transformers.ConvNextImageProcessor(
+        size={"shortest_edge": 224}, do_normalize=normalise
+    )
+    features = ours(tmp_path, backbone=saved(tmp_path, model, processor))
+    expected = model(**processor(IMAGE, return_tensors="pt")).pooler_output
+    np.testing.assert_allclose(features["penultimate"], expected, atol=0.05)
+
+
+def test_preprocessing_that_we_cannot_reproduce_is_refused(tmp_path):
+    transformers.LevitImageProcessor().save_pretrained(tmp_path)
+    with pytest.raises(CdroError, match="prepares its images in a way"):
+        ours(tmp_path, backbone=str(tmp_path))
+
+
+def test_a_masked_autoencoder_sees_the_whole_image(tmp_path):
+    model = transformers.ViTMAEModel(transformers.ViTMAEConfig(**TINY))
+    embedder = embedder_of(
+        tmp_path, backbone=saved(tmp_path, model, transformers.ViTImageProcessor())
+    )
+    first, second = embedder(np.stack([fit(IMAGE, embedder.backbone.geometry)] * 2))["penultimate"]
+    np.testing.assert_allclose(first, second, atol=1e-4)
+
+
+def test_a_stored_description_cannot_name_a_download():
+    with pytest.raises(CdroError, match="not one of the architectures"):
+        TimmLayers({"name": "local-dir:elsewhere"})
+    with pytest.raises(CdroError, match="wraps another network"):
+        TransformersLayers({"model_type": "timm_wrapper", "use_pooler": False})
+    config = {"model_type": "vit", "use_pooler": False, "attn_implementation": "other", **TINY}
+    assert TransformersLayers(config).model.config._attn_implementation == "sdpa"

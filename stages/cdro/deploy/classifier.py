@@ -1,7 +1,7 @@
 """A trained model that labels images just as the pipeline's evaluation does."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +43,7 @@ class Classifier:
         decoder.check(len(pictures))
         return np.concatenate([np.empty((0, len(self.classes))), *batches])
 
-    def batches(self, pictures: Iterable[Picture], decoder: Decoder) -> Iterator[Floats]:
+    def batches(self, pictures: Sequence[Picture], decoder: Decoder) -> Iterator[Floats]:
         """Probabilities, a batch at a time. `decoder` notes the files that fail."""
 
         def pixels(picture: Picture) -> Array:
@@ -55,6 +55,7 @@ class Classifier:
                 )
             return decoder(Path(picture))
 
+        self.embedder.expect(len(pictures))
         for batch in in_parallel(pixels, pictures, self.embedder.batch_size):
             yield self.model.head.probabilities(self.embedder(np.stack(batch))[PENULTIMATE])
 

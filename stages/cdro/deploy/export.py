@@ -1,18 +1,16 @@
 """A trained model as one ONNX file."""
 
 import json
-import logging
-import warnings
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
 from cdro.errors import CdroError
 from cdro.models.body import Body, as_pixels
 from cdro.models.features import PENULTIMATE
+from cdro.models.graph import runner, to_graph
 from cdro.models.model import Model
 from cdro.storage import writing
 
@@ -39,25 +37,9 @@ def export_onnx(model: Model, path: Path) -> float:
     rng = np.random.default_rng(0)
     noise = rng.random((5, geometry.size, geometry.size, 3)) * rng.integers(256, size=(5, 1, 1, 3))
     images = torch.from_numpy(noise.astype(np.uint8))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            network,
-            (images[:2],),
-            input_names=["images"],
-            output_names=["probabilities"],
-            dynamic_shapes=({0: "batch"},),
-            verbose=False,
-        )
-    assert program is not None
     about = {"classes": json.dumps(model.classes), "geometry": geometry.model_dump_json()}
-    program.model.metadata_props.update(about)
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with the paths of the exporting machine
-    content = program.model_proto.SerializeToString()
-
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    (theirs,) = session.run(None, {"images": images.numpy()})
+    content = to_graph(network, images[:2], ["probabilities"], about, any_batch=True)
+    (theirs,) = runner(content)(images.numpy())
     difference = float(abs(theirs - network(images).numpy(force=True)).max())
     if not difference < TOLERANCE:
         raise CdroError(

@@ -1,22 +1,27 @@
 """Running a body over many images."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from cdro.arrays import Floats, Ints, Pixels, chunks
+from cdro.arrays import Array, Floats, Ints, Pixels, chunks
 from cdro.models.backbone import Backbone
-from cdro.models.body import Body, as_pixels
+from cdro.models.body import Body
 from cdro.models.compute import Compute, tune_process
 from cdro.models.features import PENULTIMATE, rows_done, save_features
+from cdro.models.graph import runner, to_graph
+from cdro.models.pooling import Pooled, of_input
 from cdro.progress import progress
 from cdro.resume import place_for
 from cdro.rows import Rows
 from cdro.settings.schema import ComputeSettings
+
+LONG_JOB = 1000 * 224**2  # pixels, from which onnxruntime repays the seconds that it takes to start
 
 
 class Embedder:
@@ -25,41 +30,61 @@ class Embedder:
     ) -> None:
         self.compute = compute = Compute.choose(settings, backbone)
         self.backbone, self.weights, self.every_depth = backbone, weights, every_depth
+        self.depths = backbone.depths if every_depth else [PENULTIMATE]
         with torch.random.fork_rng([]):  # building layers draws from the caller's random state
-            self.body = Body(backbone, weights).to(compute.device).eval()
-        for layer in self.body.modules():
+            self.network = Pooled(Body(backbone, weights), self.depths).to(compute.device).eval()
+        for layer in self.network.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.to(compute.dtype)  # or autocast would, for every batch
         if compute.compile:
-            self.body.compile()
+            self.network.compile()
+        self.graph: Callable[[Array], list[Array]] | None = None
         # A CPU is fastest when a batch's activations fit in its cache, and a GPU when it is full.
         pixels = 2**18 if compute.device.type == "cpu" else 2**23
-        self.batch_size = max(pixels // backbone.geometry.size**2, 1) * compute.team.size
+        self.share = max(pixels // backbone.geometry.size**2, 1)
+        self.batch_size = self.share * compute.team.size
+
+    def expect(self, count: int) -> None:
+        """Get ready for this many images.
+
+        On a CPU in float32, onnxruntime fuses convolutions with what follows them, and runs a
+        convolutional network a fifth faster than torch. Transformers gain nothing.
+        """
+        compute, size = self.compute, self.backbone.geometry.size
+        plain = (
+            compute.device.type == "cpu" and compute.dtype == torch.float32 and not compute.compile
+        )
+        sizes = [(weight.ndim == 4, weight.numel()) for weight in self.network.parameters()]
+        convolutional = 2 * sum(n for kernel, n in sizes if kernel) > sum(n for _, n in sizes)
+        if plain and convolutional and count * size**2 >= LONG_JOB and not self.graph:
+            images = torch.zeros(self.share, size, size, 3, dtype=torch.uint8)
+            with suppress(torch.onnx.OnnxExporterError):  # torch gives the same, a little later
+                self.graph = runner(to_graph(self.network, images, self.depths))
 
     @torch.inference_mode()
     def __call__(self, images: Pixels) -> dict[str, Floats]:
         """One batch's pooled features, from the input to the penultimate layer.
 
         A short batch is filled up, since kernels round differently by shape, and an image's result
-        must not depend on its company.
+        should not depend on its place in the list.
         """
         count, team = len(images), self.compute.team
         full = np.pad(images, [(0, self.batch_size - count), (0, 0), (0, 0), (0, 0)])
-        pixels = as_pixels(torch.from_numpy(full[team.share(len(full))]).to(self.compute.device))
+        own = torch.from_numpy(full[team.share(len(full))]).to(self.compute.device)
         with self.compute.autocast():
-            depths = self.body(pixels)
-        if self.every_depth:
-            colour = pool(pixels)
-            hue = colour - colour.mean(1, keepdim=True)  # the same on any grey backdrop
-            depths = {"input": colour, "hue": hue, "spectrum": spectrum(pixels), **depths}
-        else:
-            depths = {PENULTIMATE: depths[PENULTIMATE]}
-        return {d: team.gather(pool(a), len(full))[:count].cpu().numpy() for d, a in depths.items()}
+            found = (
+                map(torch.from_numpy, self.graph(own.numpy())) if self.graph else self.network(own)
+            )
+        depths = (of_input(own) if self.every_depth else {}) | dict(
+            zip(self.depths, found, strict=True)
+        )
+        return {d: team.gather(a, len(full))[:count].cpu().numpy() for d, a in depths.items()}
 
     def batches(
         self, batches: Iterable[Pixels], total: int, done: int = 0
     ) -> Iterator[dict[str, Floats]]:
         tune_process()
+        self.expect(total)
         action = f"Resuming at image {done:,}" if done else "Embedding"
         with progress(f"{action} ({self.compute})", total, done=done) as bar:
             for batch in batches:
@@ -80,18 +105,3 @@ class Embedder:
             save_features(folder, len(array), batches, place)
         else:
             deque(batches, maxlen=0)
-
-
-def pool(activations: Tensor) -> Tensor:
-    """(images, width): each channel's mean over the positions, where a depth has positions."""
-    return activations.float().mean((2, 3)) if activations.ndim == 4 else activations.float()
-
-
-def spectrum(pixels: Tensor) -> Tensor:
-    """The input's strength at each spatial frequency, in 8 x 8 blocks.
-
-    The input's mean has its colour, and this has its texture, whatever the backbone has learned.
-    """
-    red, green, blue = pixels.unbind(1)
-    blocks = (red + green + blue).unfold(1, 8, 8).unfold(2, 8, 8)
-    return torch.fft.rfft2(blocks).abs().sqrt().mean((1, 2)).flatten(1)
