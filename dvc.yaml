@@ -1,7 +1,13 @@
-# Each stage depends on its files and on the library modules that its script imports.
-# After changing imports, `python tests/code_deps.py` rewrites the lists of modules.
+# Each stage depends on its files, on its script, and through artifacts/code on the library modules
+# that the script imports.
 
 stages:
+  hash_code:
+    cmd: python stages/hash_code.py
+    deps:
+      - stages
+    outs:
+      - artifacts/code
   configure:
     cmd: python stages/configure.py
     params:
@@ -9,18 +15,7 @@ stages:
     deps:
       - stages/cdro/settings/presets.yaml
       - stages/configure.py
-      - stages/cdro/arrays.py
-      - stages/cdro/errors.py
-      - stages/cdro/folders.py
-      - stages/cdro/limits.py
-      - stages/cdro/settings/concepts.py
-      - stages/cdro/settings/inputs.py
-      - stages/cdro/settings/params.py
-      - stages/cdro/settings/resolve.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/pipeline.py
+      - artifacts/code/configure.json
     outs:
       - artifacts/settings:
           cache: false
@@ -30,23 +25,7 @@ stages:
       - ${model.weights}
       - artifacts/settings/model.json
       - stages/fetch_backbone.py
-      - stages/cdro/arrays.py
-      - stages/cdro/data/images.py
-      - stages/cdro/errors.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/depths.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/fetch.py
-      - stages/cdro/models/timm_layers.py
-      - stages/cdro/models/transformers_layers.py
-      - stages/cdro/parallel.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/pipeline.py
+      - artifacts/code/fetch_backbone.json
     outs:
       - artifacts/backbone
   prepare:
@@ -57,33 +36,7 @@ stages:
       - artifacts/settings/data.json
       - artifacts/backbone/geometry.json
       - stages/prepare.py
-      - stages/cdro/arrays.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/celeba.py
-      - stages/cdro/data/custom.py
-      - stages/cdro/data/download.py
-      - stages/cdro/data/images.py
-      - stages/cdro/data/index.py
-      - stages/cdro/data/listing.py
-      - stages/cdro/data/mnist.py
-      - stages/cdro/data/painted_digits.py
-      - stages/cdro/data/painting.py
-      - stages/cdro/data/prepare.py
-      - stages/cdro/data/sheets.py
-      - stages/cdro/data/source.py
-      - stages/cdro/data/splits.py
-      - stages/cdro/data/table.py
-      - stages/cdro/data/waterbirds.py
-      - stages/cdro/errors.py
-      - stages/cdro/folders.py
-      - stages/cdro/limits.py
-      - stages/cdro/parallel.py
-      - stages/cdro/progress.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/pipeline.py
+      - artifacts/code/prepare.json
     outs:
       - data/prepared/images.npy
       - data/prepared/index.safetensors
@@ -95,28 +48,7 @@ stages:
       - ${concepts.folder}
       - artifacts/settings/concepts.json
       - stages/generate_concepts.py
-      - stages/cdro/arrays.py
-      - stages/cdro/concepts/archive.py
-      - stages/cdro/concepts/collect.py
-      - stages/cdro/concepts/diffusion.py
-      - stages/cdro/concepts/drawn.py
-      - stages/cdro/concepts/folder.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/images.py
-      - stages/cdro/data/listing.py
-      - stages/cdro/data/painting.py
-      - stages/cdro/errors.py
-      - stages/cdro/folders.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/compute.py
-      - stages/cdro/models/team.py
-      - stages/cdro/parallel.py
-      - stages/cdro/progress.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/pipeline.py
+      - artifacts/code/generate_concepts.json
     outs:
       - artifacts/concepts
   check_inputs:
@@ -130,25 +62,7 @@ stages:
       - data/prepared/truth.safetensors
       - data/prepared/examples.safetensors
       - stages/check_inputs.py
-      - stages/cdro/arrays.py
-      - stages/cdro/concepts/archive.py
-      - stages/cdro/concepts/embedded.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/images.py
-      - stages/cdro/data/index.py
-      - stages/cdro/errors.py
-      - stages/cdro/groups/feasible.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/depths.py
-      - stages/cdro/models/features.py
-      - stages/cdro/parallel.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/pipeline.py
+      - artifacts/code/check_inputs.json
     outs:
       - artifacts/checked
   encode_images:
@@ -159,30 +73,7 @@ stages:
       - artifacts/backbone
       - data/prepared/images.npy
       - stages/encode_images.py
-      - stages/cdro/arrays.py
-      - stages/cdro/data/images.py
-      - stages/cdro/errors.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/body.py
-      - stages/cdro/models/compute.py
-      - stages/cdro/models/depths.py
-      - stages/cdro/models/embedding.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/graph.py
-      - stages/cdro/models/lenet.py
-      - stages/cdro/models/pooling.py
-      - stages/cdro/models/team.py
-      - stages/cdro/models/timm_layers.py
-      - stages/cdro/models/transformers_layers.py
-      - stages/cdro/parallel.py
-      - stages/cdro/progress.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/pipeline.py
+      - artifacts/code/encode_images.json
     outs:
       - artifacts/encoded
   train_erm:
@@ -195,45 +86,7 @@ stages:
       - data/prepared/images.npy
       - data/prepared/index.safetensors
       - stages/train_erm.py
-      - stages/cdro/arrays.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/images.py
-      - stages/cdro/data/index.py
-      - stages/cdro/errors.py
-      - stages/cdro/groups/groups.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/body.py
-      - stages/cdro/models/compute.py
-      - stages/cdro/models/depths.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/head.py
-      - stages/cdro/models/lenet.py
-      - stages/cdro/models/model.py
-      - stages/cdro/models/team.py
-      - stages/cdro/models/timm_layers.py
-      - stages/cdro/models/transformers_layers.py
-      - stages/cdro/moments.py
-      - stages/cdro/parallel.py
-      - stages/cdro/progress.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/cdro/training/augment.py
-      - stages/cdro/training/batches.py
-      - stages/cdro/training/checkpoint.py
-      - stages/cdro/training/criterion.py
-      - stages/cdro/training/fit.py
-      - stages/cdro/training/frozen.py
-      - stages/cdro/training/history.py
-      - stages/cdro/training/loop.py
-      - stages/cdro/training/methods.py
-      - stages/cdro/training/objectives.py
-      - stages/cdro/training/optimizer.py
-      - stages/cdro/training/plan.py
-      - stages/pipeline.py
+      - artifacts/code/train_erm.json
     outs:
       - artifacts/erm
       - artifacts/history/erm.json
@@ -246,30 +99,7 @@ stages:
       - artifacts/encoded
       - data/prepared/images.npy
       - stages/extract_features.py
-      - stages/cdro/arrays.py
-      - stages/cdro/data/images.py
-      - stages/cdro/errors.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/body.py
-      - stages/cdro/models/compute.py
-      - stages/cdro/models/depths.py
-      - stages/cdro/models/embedding.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/graph.py
-      - stages/cdro/models/lenet.py
-      - stages/cdro/models/pooling.py
-      - stages/cdro/models/team.py
-      - stages/cdro/models/timm_layers.py
-      - stages/cdro/models/transformers_layers.py
-      - stages/cdro/parallel.py
-      - stages/cdro/progress.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/pipeline.py
+      - artifacts/code/extract_features.json
     outs:
       - artifacts/features
   embed_concepts:
@@ -282,33 +112,7 @@ stages:
       - artifacts/features
       - data/prepared/examples.safetensors
       - stages/embed_concepts.py
-      - stages/cdro/arrays.py
-      - stages/cdro/concepts/archive.py
-      - stages/cdro/concepts/embedded.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/images.py
-      - stages/cdro/errors.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/body.py
-      - stages/cdro/models/compute.py
-      - stages/cdro/models/depths.py
-      - stages/cdro/models/embedding.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/graph.py
-      - stages/cdro/models/lenet.py
-      - stages/cdro/models/pooling.py
-      - stages/cdro/models/team.py
-      - stages/cdro/models/timm_layers.py
-      - stages/cdro/models/transformers_layers.py
-      - stages/cdro/parallel.py
-      - stages/cdro/progress.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/pipeline.py
+      - artifacts/code/embed_concepts.json
     outs:
       - artifacts/concept_features.safetensors
   fit_cavs:
@@ -319,30 +123,7 @@ stages:
       - artifacts/features
       - data/prepared/index.safetensors
       - stages/fit_cavs.py
-      - stages/cdro/arrays.py
-      - stages/cdro/concepts/embedded.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/index.py
-      - stages/cdro/errors.py
-      - stages/cdro/groups/cavs.py
-      - stages/cdro/groups/finding.py
-      - stages/cdro/groups/infer.py
-      - stages/cdro/groups/inferred.py
-      - stages/cdro/groups/joint.py
-      - stages/cdro/groups/lesson.py
-      - stages/cdro/groups/mixture.py
-      - stages/cdro/groups/published.py
-      - stages/cdro/groups/refit.py
-      - stages/cdro/groups/space.py
-      - stages/cdro/models/features.py
-      - stages/cdro/moments.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/cdro/tables.py
-      - stages/pipeline.py
+      - artifacts/code/fit_cavs.json
     outs:
       - artifacts/cavs.safetensors
   fit_labels:
@@ -354,30 +135,7 @@ stages:
       - artifacts/features
       - data/prepared/index.safetensors
       - stages/fit_labels.py
-      - stages/cdro/arrays.py
-      - stages/cdro/concepts/embedded.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/index.py
-      - stages/cdro/errors.py
-      - stages/cdro/groups/cavs.py
-      - stages/cdro/groups/finding.py
-      - stages/cdro/groups/infer.py
-      - stages/cdro/groups/inferred.py
-      - stages/cdro/groups/joint.py
-      - stages/cdro/groups/lesson.py
-      - stages/cdro/groups/mixture.py
-      - stages/cdro/groups/published.py
-      - stages/cdro/groups/refit.py
-      - stages/cdro/groups/space.py
-      - stages/cdro/models/features.py
-      - stages/cdro/moments.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/cdro/tables.py
-      - stages/pipeline.py
+      - artifacts/code/fit_labels.json
     outs:
       - artifacts/groups
   diagnose:
@@ -389,27 +147,7 @@ stages:
       - artifacts/groups/inferred.safetensors
       - data/prepared/index.safetensors
       - stages/diagnose.py
-      - stages/cdro/arrays.py
-      - stages/cdro/concepts/embedded.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/index.py
-      - stages/cdro/errors.py
-      - stages/cdro/evaluation/reliance.py
-      - stages/cdro/groups/finding.py
-      - stages/cdro/groups/groups.py
-      - stages/cdro/groups/inferred.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/head.py
-      - stages/cdro/models/model.py
-      - stages/cdro/moments.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/cdro/tables.py
-      - stages/pipeline.py
+      - artifacts/code/diagnose.json
     outs:
       - artifacts/diagnoses.json
   train_dro:
@@ -425,45 +163,7 @@ stages:
       - data/prepared/images.npy
       - data/prepared/index.safetensors
       - stages/train_dro.py
-      - stages/cdro/arrays.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/images.py
-      - stages/cdro/data/index.py
-      - stages/cdro/errors.py
-      - stages/cdro/groups/groups.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/body.py
-      - stages/cdro/models/compute.py
-      - stages/cdro/models/depths.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/head.py
-      - stages/cdro/models/lenet.py
-      - stages/cdro/models/model.py
-      - stages/cdro/models/team.py
-      - stages/cdro/models/timm_layers.py
-      - stages/cdro/models/transformers_layers.py
-      - stages/cdro/moments.py
-      - stages/cdro/parallel.py
-      - stages/cdro/progress.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/cdro/training/augment.py
-      - stages/cdro/training/batches.py
-      - stages/cdro/training/checkpoint.py
-      - stages/cdro/training/criterion.py
-      - stages/cdro/training/fit.py
-      - stages/cdro/training/frozen.py
-      - stages/cdro/training/history.py
-      - stages/cdro/training/loop.py
-      - stages/cdro/training/methods.py
-      - stages/cdro/training/objectives.py
-      - stages/cdro/training/optimizer.py
-      - stages/cdro/training/plan.py
-      - stages/pipeline.py
+      - artifacts/code/train_dro.json
     outs:
       - artifacts/model
       - artifacts/history/dro.json
@@ -484,48 +184,7 @@ stages:
       - data/prepared/index.safetensors
       - data/prepared/truth.safetensors
       - stages/evaluate.py
-      - stages/cdro/arrays.py
-      - stages/cdro/concepts/embedded.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/images.py
-      - stages/cdro/data/index.py
-      - stages/cdro/errors.py
-      - stages/cdro/evaluation/accuracy.py
-      - stages/cdro/evaluation/export.py
-      - stages/cdro/evaluation/labels.py
-      - stages/cdro/evaluation/provenance.py
-      - stages/cdro/evaluation/reliance.py
-      - stages/cdro/evaluation/result.py
-      - stages/cdro/evaluation/summary.py
-      - stages/cdro/groups/finding.py
-      - stages/cdro/groups/groups.py
-      - stages/cdro/groups/inferred.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/backbone.py
-      - stages/cdro/models/body.py
-      - stages/cdro/models/compute.py
-      - stages/cdro/models/depths.py
-      - stages/cdro/models/embedding.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/graph.py
-      - stages/cdro/models/head.py
-      - stages/cdro/models/lenet.py
-      - stages/cdro/models/model.py
-      - stages/cdro/models/pooling.py
-      - stages/cdro/models/team.py
-      - stages/cdro/models/timm_layers.py
-      - stages/cdro/models/transformers_layers.py
-      - stages/cdro/moments.py
-      - stages/cdro/parallel.py
-      - stages/cdro/progress.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/cdro/tables.py
-      - stages/cdro/training/history.py
-      - stages/pipeline.py
+      - artifacts/code/evaluate.json
     outs:
       - artifacts/evaluation
       - artifacts/plots
@@ -547,38 +206,7 @@ stages:
       - data/prepared/examples.safetensors
       - stages/cdro/report/page.html
       - stages/report.py
-      - stages/cdro/arrays.py
-      - stages/cdro/concepts/archive.py
-      - stages/cdro/concepts/embedded.py
-      - stages/cdro/data/attributes.py
-      - stages/cdro/data/images.py
-      - stages/cdro/data/index.py
-      - stages/cdro/errors.py
-      - stages/cdro/evaluation/accuracy.py
-      - stages/cdro/evaluation/labels.py
-      - stages/cdro/evaluation/provenance.py
-      - stages/cdro/evaluation/reliance.py
-      - stages/cdro/evaluation/result.py
-      - stages/cdro/evaluation/summary.py
-      - stages/cdro/groups/finding.py
-      - stages/cdro/groups/groups.py
-      - stages/cdro/groups/inferred.py
-      - stages/cdro/limits.py
-      - stages/cdro/models/features.py
-      - stages/cdro/models/head.py
-      - stages/cdro/moments.py
-      - stages/cdro/parallel.py
-      - stages/cdro/report/charts.py
-      - stages/cdro/report/page.py
-      - stages/cdro/report/verdict.py
-      - stages/cdro/resume.py
-      - stages/cdro/rows.py
-      - stages/cdro/settings/schema.py
-      - stages/cdro/startup.py
-      - stages/cdro/storage.py
-      - stages/cdro/tables.py
-      - stages/cdro/training/history.py
-      - stages/pipeline.py
+      - artifacts/code/report.json
     outs:
       - artifacts/report.html
 

@@ -10,6 +10,8 @@ from cdro.startup import start_lean
 start_lean()
 
 PARAMS = Path("params.yaml")
+STAGES = Path("stages")
+CODE = Path("artifacts/code")
 
 IMAGES = Path("data/prepared/images.npy")
 INDEX = Path("data/prepared/index.safetensors")

@@ -1,5 +1,4 @@
 import os
-import sys
 
 import pytest
 from hypothesis import settings
@@ -20,6 +19,8 @@ def _private_caches(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _ordinary_floats():
-    """A stage called in this process leaves denormals flushed, which Hypothesis refuses."""
-    if torch := sys.modules.get("torch"):
-        torch.set_flush_denormal(False)
+    from project import (
+        keep_denormals,  # which imports NumPy, and so must follow the threads' setting
+    )
+
+    keep_denormals()

@@ -6,11 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
 from ruamel.yaml import YAML
+
+from cdro.folders import files_in
 
 ROOT = Path(__file__).parent.parent
 STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
@@ -22,6 +25,12 @@ ENVIRONMENT = {
     "GIT_COMMITTER_NAME": "tests",
     "GIT_COMMITTER_EMAIL": "tests@example.com",
 }
+
+
+def keep_denormals():
+    """Training flushes them for its whole process, which changes later stages and stops Hypothesis."""
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
 
 
 class Project:
@@ -50,7 +59,7 @@ class Project:
     def __truediv__(self, name):
         return self.folder / name
 
-    def run(self, *command, fails=False):
+    def run(self, *command, fails=False, **options):
         done = subprocess.run(
             [str(word) for word in command],
             cwd=self.folder,
@@ -58,17 +67,43 @@ class Project:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            **options,
         )
         assert (done.returncode != 0) == fails, done.stdout
         return done.stdout
 
-    def call(self, first="configure", last="report"):
+    def call(self, first="hash_code", last="report"):
         """Run stages in this process, which spares each one's start-up."""
         names = list(STAGES)
         with chdir(self.folder):
             for name in names[names.index(first) : names.index(last) + 1]:
                 import_module(name).main()
+                keep_denormals()
         return self
+
+    def kill(self, stage, once):
+        """Start a stage, and kill it as soon as `once()` is true."""
+        with subprocess.Popen([sys.executable, f"stages/{stage}.py"], cwd=self.folder) as process:
+            while not once():
+                assert process.poll() is None
+                time.sleep(0.002)
+            process.kill()
+
+    def checkpoints(self):
+        return [path for path in (self / "artifacts/unfinished").glob("*") if not path.suffix]
+
+    def outputs_of(self, stage):
+        """The files that stand where its outputs go, finished or not."""
+        declared = STAGES[stage]["outs"] + STAGES[stage].get("metrics", [])
+        paths = [self / (out if isinstance(out, str) else next(iter(out))) for out in declared]
+        return [
+            file for p in paths for place in (p, Path(f"{p}.partial")) for file in files_in(place)
+        ]
+
+    def experiment(self, name):
+        return self.run(
+            "git", "for-each-ref", "--format=%(objectname)", f"refs/exps/*/*/{name}"
+        ).strip()
 
     def stages_run_by(self, *command):
         return set(re.findall(r"Running stage '(\w+)'", self.run(*command)))

@@ -3,11 +3,13 @@
 import json
 import shutil
 import sys
+from modulefinder import ModuleFinder
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
-from code_deps import code_deps
 from project import QUICK, ROOT, STAGES, Project
 
 
@@ -41,9 +43,18 @@ def project(first_run):
     first_run.run("dvc", "repro")
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_a_stage_depends_on_exactly_the_code_it_imports(stage):
-    assert [dep for dep in STAGES[stage]["deps"] if dep.endswith(".py")] == code_deps(stage)
+@pytest.mark.parametrize("stage", list(STAGES)[1:])
+def test_a_stage_depends_on_the_code_that_python_finds_it_to_import(first_run, stage):
+    assert f"artifacts/code/{stage}.json" in STAGES[stage]["deps"]
+    folder = first_run / "stages"
+    finder = ModuleFinder([str(folder)], excludes=["cdro.deploy", "cdro.groups.labeller"])
+    # The package's own lazy names are for callers, and no stage uses them.
+    finder.load_package("cdro", str(folder / "cdro"))
+    finder.modules = {"cdro": finder.modules["cdro"]}
+    finder.run_script(str(folder / f"{stage}.py"))
+    files = [Path(m.__file__) for m in finder.modules.values() if m.__file__]
+    found = {f.relative_to(folder.parent).as_posix() for f in files if f.name != "__init__.py"}
+    assert set(first_run.json(f"artifacts/code/{stage}.json")) == {"format", *found}
 
 
 def test_the_run_ends_with_metrics_tables_and_a_summary(project):
@@ -76,7 +87,7 @@ def test_a_new_prompt_reruns_only_what_follows_and_going_back_is_free(project):
 def test_editing_a_module_reruns_the_stages_that_import_it(project):
     with (project / "stages/cdro/concepts/drawn.py").open("a") as module:
         module.write("# edited\n")
-    assert project.stages_run_by("dvc", "repro") == {"generate_concepts"}
+    assert project.stages_run_by("dvc", "repro") == {"hash_code", "generate_concepts"}
 
 
 def test_a_queued_run_uses_its_own_snapshot(project):
@@ -88,6 +99,47 @@ def test_a_queued_run_uses_its_own_snapshot(project):
     project.run("dvc", "exp", "run", "--run-all")
     shown = json.loads(project.run("dvc", "metrics", "diff", "main", "queued", "--json"))
     assert shown["artifacts/metrics.json"]["groups"]["new"] == "as queued"
+
+
+def test_parallel_queued_runs_keep_their_progress_apart(project):
+    """Both train the same ERM model at once, beside an unfinished run of it in the workspace."""
+    project.set({"erm.steps": 120})
+    project.run("dvc", "repro", "encode_images")
+    project.kill("train_erm", once=project.checkpoints)
+    (checkpoint,) = project.checkpoints()
+    before = checkpoint.read_bytes()
+    for name in ("first", "second"):
+        project.run("dvc", "exp", "run", "--queue", "--name", name, "train_erm")
+    project.run("dvc", "exp", "run", "--run-all", "--jobs", "2")
+    locks = [
+        project.run("git", "show", f"{project.experiment(n)}:dvc.lock") for n in ("first", "second")
+    ]
+    logs = [path.read_text() for path in (project / ".dvc/tmp/exps/run").glob("*/*.out")]
+    assert any("120/120" in log for log in logs)
+    assert not any("Resuming" in log for log in logs)
+    assert checkpoint.read_bytes() == before
+    assert "Resuming" in project.run("dvc", "repro", "--force", "--single-item", "train_erm")
+    locks.append((project / "dvc.lock").read_text())
+    first, second, resumed = (
+        YAML(typ="safe").load(t)["stages"]["train_erm"]["outs"] for t in locks
+    )
+    assert first == second == resumed
+
+
+def test_compare_leaves_out_a_run_that_failed(project):
+    project.run("dvc", "exp", "run", "--queue", "-S", "prompt=distnat")
+    project.run("dvc", "exp", "run", "--run-all")
+    assert "Failed" in project.run("dvc", "queue", "status")
+    compared = project.run("cdro", "compare")
+    assert ("near" in compared, "distnat" in compared) == (True, False)
+
+
+def test_a_lock_file_that_dvc_left_cut_short_is_mended_without_training(project):
+    (project / "dvc.lock").write_text((project / "dvc.lock").read_text()[:1234])
+    project.run("dvc", "repro", fails=True)
+    (project / "dvc.lock").unlink()
+    assert project.stages_run_by("dvc", "repro") == {"configure"}
+    assert outputs(project) == project.first_outputs
 
 
 def test_metrics_and_plots_compare_two_branches(project):
@@ -127,16 +179,18 @@ def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):
         "fetch_backbone",
         "prepare",
         "generate_concepts",
+        "check_inputs",
         "fit_cavs",
         "fit_labels",
         "diagnose",
         "report",
     ],
 )
-def test_stages_that_need_no_torch_do_not_import_it(first_run, stage):
+def test_stages_that_need_neither_torch_nor_scikit_learn_import_neither(first_run, stage):
     imports = first_run.run(sys.executable, "-X", "importtime", f"stages/{stage}.py")
     assert " cdro.errors\n" in imports
     assert " torch\n" not in imports
+    assert " sklearn\n" not in imports
 
 
 def test_the_wasserstein_study_is_a_pipeline_of_its_own(tmp_path):

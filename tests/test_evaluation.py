@@ -79,10 +79,12 @@ def test_without_true_test_values_groups_are_inferred_and_known_rows_grade_the_l
 def test_a_collapsed_model_and_an_empty_group_are_pointed_out(case):
     index, true, _ = case
     predictions = {"erm": true[2000:], "robust": np.ones(1000, int)}
-    notes = " ".join(evaluate(index, truth(true), inferred(index.labels), {}, predictions).notes)
+    guess = index.labels.copy()
+    guess[guess.argmax()] = 0
+    notes = " ".join(evaluate(index, truth(true), inferred(guess), {}, predictions).notes)
     assert "robust model collapsed: it calls every image NA" in notes
     assert "ERM model collapsed" not in notes
-    assert "007 / water (0)" in notes
+    assert "007 / water (0), NA / land (1)" in notes
 
 
 def test_an_unnamed_column_of_numbers_grades_the_labels(case):
@@ -126,3 +128,9 @@ def test_a_value_under_another_name_is_still_paired(case):
     index, true, _ = case
     quality = grade_labels(index, {"background": Attribute(["forest", "water"], true)}, truth(true))
     assert (quality.precision, quality.recall) == (1, 1)
+
+
+def test_tiny_groups_with_no_mistakes_are_not_called_certain():
+    rows, groups = np.arange(8), Groups(list("abcd"), np.arange(8) // 2)
+    low, high = grade(np.ones(8, bool), rows, groups, np.ones(4)).worst_group_interval
+    assert (low <= 0.5, high) == (True, 1)

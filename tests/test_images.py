@@ -21,6 +21,7 @@ RED = Image.new("RGB", (8, 6), (200, 30, 30))
         ("palette.png", RED.quantize(), (200, 30, 30)),
         ("grey.png", Image.new("L", (8, 6), 90), (90, 90, 90)),
         ("deep.png", Image.fromarray(np.full((6, 8), 90 * 257, np.uint16)), (90, 90, 90)),
+        ("float.tif", Image.new("F", (8, 6), 90 / 255), (90, 90, 90)),
         ("alpha.png", Image.new("RGBA", (8, 6), (0, 0, 0, 0)), (255, 255, 255)),
     ],
 )

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import cdro
+from cdro.groups import space
 
 
 def case(seed=0, values=3, classes=2, minority=0.03, strength=8.0, count=1500):
@@ -69,3 +70,20 @@ def test_wrong_shapes_are_named():
         cdro.GroupLabeller().fit(X[:, 1:], y, concepts)
     with pytest.raises(cdro.CdroError, match="two or more"):
         cdro.GroupLabeller().fit(X, y, {"v0": concepts["v0"]})
+
+
+def test_a_sample_of_a_large_set_teaches_and_every_image_is_labelled(monkeypatch):
+    monkeypatch.setattr(space, "FITTED_NUMBERS", 24 * 1000)
+    X, y, concepts, true = case(count=5000)
+    labeller = cdro.GroupLabeller().fit(X, y, concepts)
+    assert len(labeller.rule_.fit.posterior) == 1000
+    assert np.mean(labeller.groups_ == 3 * y + true) > 0.998
+
+
+def test_features_that_are_not_numbers_and_too_few_images_are_named():
+    X, y, concepts, _ = case()
+    with pytest.raises(cdro.CdroError, match="one has 2 images"):
+        cdro.GroupLabeller("published").fit(X, y, concepts).predict(X[:2], y[:2])
+    X[3, 3] = np.nan
+    with pytest.raises(cdro.CdroError, match="X should be finite numbers"):
+        cdro.GroupLabeller().fit(X, y, concepts)

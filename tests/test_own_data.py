@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from cdro import limits
 from cdro.data import custom
+from cdro.data.index import Index
 from cdro.data.prepare import prepare
 from cdro.data.splits import complete_splits
 from cdro.errors import CdroError
@@ -58,6 +60,11 @@ def settings(root, images=None):
         CLEAN.replace("lawn", "Lawn").replace("test,", "test,N/A"),
         "Product photos, spring\n\n" + CLEAN,
         CLEAN + "./disc/0.jpg,007,train,lawn\n",
+        CLEAN + "disc/0.jpg,007,,\n",
+        CLEAN.replace("split", "split_id")
+        .replace("train", "0")
+        .replace("val", "1")
+        .replace("test", "2"),
     ],
 )
 def test_a_table_as_people_save_it_reads_as_the_clean_one(folder, text):
@@ -75,6 +82,56 @@ def test_any_class_name_survives_any_separator(folder, names, separator):
         rows = [("label", "path"), *zip(names, (row["path"] for row in ROWS), strict=True)]
         csv.writer(file, delimiter=separator).writerows(rows)
     assert custom.survey(folder / "t.csv", None).table["label"].tolist() == names
+
+
+ROW = st.tuples(st.integers(0, 2), st.sampled_from(["lawn", "Lawn", "studio", "road", "", "n/a"]))
+
+
+@given(st.lists(ROW, min_size=1, max_size=10), st.permutations(range(4)), st.sampled_from(",;\t|"))
+def test_repeats_and_true_values_never_change_which_images_are_used(
+    folder, extra, order, separator
+):
+    places = [(0, "lawn"), (1, "studio"), (2, ""), *extra]
+    lines = [["path", "label", "split", "place"]]
+    lines += [[*list(ROWS[row].values())[:3], place] for row, place in places]
+    text = "\n".join(separator.join(line[column] for column in order) for line in lines)
+    said = [{p.lower() for r, p in places if r == row} - {"", "n/a"} for row in range(3)]
+    expected = [
+        row | {"place": min(s) if len(s) == 1 else ""} for row, s in zip(ROWS, said, strict=True)
+    ]
+    assert survey(folder, text).table.fillna("").to_dict("records") == expected
+
+
+def test_a_tables_missing_and_damaged_images_are_listed_together(tmp_path):
+    make_photos(tmp_path, 3)
+    (tmp_path / "disc/0.jpg").unlink()
+    (tmp_path / "disc/2.jpg").write_bytes((tmp_path / "disc/2.jpg").read_bytes()[:900])
+    with pytest.raises(
+        CdroError, match=r"(?s)line 2: disc/0.jpg: missing.*line 4.*unreadable.*2 of 3"
+    ):
+        survey(tmp_path, CLEAN)
+
+
+def test_a_table_of_images_under_other_headers_is_not_passed_over(tmp_path):
+    make_photos(tmp_path, 4)
+    (tmp_path / "prices.csv").write_text("item,price\ndisc,3\n")
+    assert "prices.csv was passed over" in custom.survey(tmp_path, None).notes[0]
+    (tmp_path / "labels.csv").write_text("image_id,category\ndisc/0.JPG,cat\n")
+    with pytest.raises(CdroError, match=r"(?s)labels.csv has no header.*move it out"):
+        custom.survey(tmp_path, None)
+
+
+def test_split_folders_beside_another_are_not_taken_for_classes(tmp_path):
+    for name in ("seg_train", "seg_test", "seg_pred"):
+        make_photos(tmp_path / name, 2)
+    with pytest.raises(CdroError, match=r"seg_pred/bar/1\.jpg.* should lie in train/"):
+        custom.survey(tmp_path, None)
+
+
+def test_an_index_keeps_more_paths_than_a_header_would_hold(tmp_path):
+    paths, zeros = ["é\udcff\n.jpg", *["x" * 1000] * 101_000], np.zeros(101_001, int)
+    Index(paths, ["a"], zeros, zeros, []).save(tmp_path / "index")
+    assert Index.load(tmp_path / "index").paths == paths
 
 
 def test_subpopbenchs_table(folder, tmp_path):
@@ -99,6 +156,8 @@ def test_subpopbenchs_table(folder, tmp_path):
         (CLEAN.replace("007", "na"), "differ only in letter case"),
         (CLEAN + "disc/0.jpg,NA,train,\n", "more than one class"),
         (CLEAN.replace("disc", "gone"), r"(?s)line 2: gone/0.jpg.*line 4: gone/2.jpg.*2 of 3"),
+        (CLEAN.replace("split", "set").replace("val", "eval"), "'eval' on line 3"),
+        (CLEAN.replace("split", "part").replace("val", "eval"), "'eval' on line 3"),
     ],
 )
 def test_a_wrong_table_gets_the_cause(folder, text, message):
@@ -134,6 +193,7 @@ def test_a_folder_that_is_neither_a_split_nor_in_one_is_refused(tmp_path):
 def test_too_many_classes_are_refused_before_any_image_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "CLASSES", 1)
     make_photos(tmp_path, 8)
+    (tmp_path / "bar/1.jpg").write_text("damaged")
     with pytest.raises(CdroError, match="2 classes, and the limit is 1"):
         prepare(settings(tmp_path), Geometry(size=8, resize=8), tmp_path / "images.npy")
 

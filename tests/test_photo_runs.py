@@ -135,3 +135,20 @@ def test_each_method_trains_its_own_head_on_the_stored_features(project, tmp_pat
         assert metrics["average"] > 0.6
     assert len(heads) == 5
     assert (used["dfr"], used["oracle"]) == ("val, inferred groups", "train, true groups")
+
+
+def test_a_table_without_true_values_gives_the_same_model(project, tmp_path):
+    copy = Project(shutil.copytree(project.folder, tmp_path / "copy"))
+    table = pd.read_csv(copy / "data/raw/table.csv")
+    table.drop(columns="backdrop").to_csv(copy / "data/raw/table.csv", index=False)
+    assert copy.call(last="evaluate").json("artifacts/metrics.json")["groups"] == "inferred"
+    head = "artifacts/model/head.safetensors"
+    assert (copy / head).read_bytes() == (project / head).read_bytes()
+
+
+def test_a_concept_image_replaced_under_its_name_gives_new_cavs(project, tmp_path):
+    copy = Project(shutil.copytree(project.folder, tmp_path / "copy"))
+    shutil.copy(copy / "data/raw/bar/1.jpg", copy / "data/concepts/backdrop/lawn/0.jpg")
+    copy.call("generate_concepts", "generate_concepts").call("embed_concepts", "fit_cavs")
+    cavs = "artifacts/cavs.safetensors"
+    assert (copy / cavs).read_bytes() != (project / cavs).read_bytes()

@@ -54,6 +54,11 @@ def test_celeba_reads_alike_in_both_layouts_and_any_order(tmp_path_factory, peop
         assert source.table[["path", "label", "gender", "split"]].values.tolist() == expected
         assert "subset" in source.notes[0]
 
+    cut = original / "list_attr_celeba.txt"
+    cut.write_text(cut.read_text().replace(rows[-1][0], rows[1][0] + " 1"))
+    with pytest.raises(CdroError, match=f"one row for each image.*{rows[-1][0]}"):
+        read(celeba, original)
+
 
 def test_a_missing_celeba_gets_instructions(tmp_path):
     with pytest.raises(CdroError, match=r"mmlab\.ie\.cuhk"):

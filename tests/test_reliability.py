@@ -1,29 +1,43 @@
 """Stages that are killed, run out of disk, or are shared among processes."""
 
+import os
+import resource
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
+import psutil
 import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
 from safetensors.numpy import load_file
 
-from cdro import resume
+import cdro
+from cdro import limits, resume
 from cdro.errors import CdroError
 from cdro.models.features import load_features, rows_done, save_features
+from cdro.models.team import Team
 from cdro.rows import start_rows
-from project import QUICK, Project
+from photos import make_concepts, make_photos
+from project import ENVIRONMENT, QUICK, STAGES, Project
+
+OWN = {"dataset": "custom", "model.backbone": "lenet", "concepts.count": None}
+SETTINGS = QUICK | {"erm.steps": 100, "dro.steps": 6, "dro.optimizer": "sgd", "dro.lr": 0.05}
 
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    settings = QUICK | {"erm.steps": 100, "dro.steps": 6, "dro.optimizer": "sgd", "dro.lr": 0.05}
-    return Project.copy_of_checkout(tmp_path_factory.mktemp("project"), settings).call(
-        last="train_dro"
-    )
+    return Project.copy_of_checkout(tmp_path_factory.mktemp("project"), SETTINGS).call()
 
 
 @pytest.fixture
@@ -33,11 +47,7 @@ def project(unbroken, tmp_path):
 
 def test_a_killed_stage_leaves_no_output_and_resumes_to_the_same_bytes(project, unbroken):
     shutil.rmtree(project / "artifacts/erm")
-    with subprocess.Popen([sys.executable, "stages/train_erm.py"], cwd=project.folder) as stage:
-        while not any(p.suffix == "" for p in (project / "artifacts/unfinished").iterdir()):
-            assert stage.poll() is None
-            time.sleep(0.005)
-        stage.kill()
+    project.kill("train_erm", once=project.checkpoints)
     assert not (project / "artifacts/erm").exists()
     assert "Resuming at step" in project.run(sys.executable, "stages/train_erm.py")
     for name in ("erm/body.safetensors", "erm/head.safetensors", "history/erm.json"):
@@ -45,6 +55,58 @@ def test_a_killed_stage_leaves_no_output_and_resumes_to_the_same_bytes(project, 
             unbroken / f"artifacts/{name}"
         ).read_bytes()
     assert not list((project / "artifacts/unfinished").iterdir())
+
+
+def contents(project, stages=STAGES):
+    files = (file for stage in stages for file in project.outputs_of(stage))
+    return {file.relative_to(project.folder): file.read_bytes() for file in files}
+
+
+def test_the_run_finishes_after_each_stage_was_killed_while_writing(unbroken, tmp_path):
+    """DVC dies with the stage, as in a power cut, and leaves its locks behind."""
+    project = Project.copy_of_checkout(tmp_path, SETTINGS)
+    (project / "data/raw/notes.txt").write_text("mine")
+    for stage in STAGES:
+        with subprocess.Popen(
+            ["dvc", "repro"],
+            cwd=project.folder,
+            env=os.environ | ENVIRONMENT,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        ) as dvc:
+            script = f"stages/{stage}.py"
+            while not any(script in command_of(c) for c in psutil.Process(dvc.pid).children(True)):
+                assert dvc.poll() is None, f"{stage} was taken for done"
+                time.sleep(0.01)
+            dvc.send_signal(signal.SIGSTOP)  # so that it cannot record a stage that beats the kill
+            deadline = time.monotonic() + 120
+            while not project.outputs_of(stage) and time.monotonic() < deadline:
+                time.sleep(0.001)
+            os.killpg(dvc.pid, signal.SIGKILL)
+        assert project.outputs_of(stage)
+    assert project.stages_run_by("dvc", "repro") == {"report"}
+    assert contents(project) == contents(unbroken)
+    assert (project / "data/raw/notes.txt").read_text() == "mine"
+
+
+def command_of(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_stage_that_cannot_finish_a_file_fails_and_leaves_only_whole_ones(project, stage):
+    whole = contents(project, [stage])
+    for file in project.outputs_of(stage):
+        file.unlink()
+    room = max(map(len, whole.values())) - 1
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+    output = project.run(sys.executable, "-B", f"stages/{stage}.py", fails=True, preexec_fn=limit)
+    assert "too large for this disk" in output
+    assert "Traceback" not in output
+    assert contents(project, [stage]).items() < whole.items()
+    assert contents(project.call(stage, stage), [stage]) == whole
 
 
 def test_progress_is_kept_apart_by_settings_inputs_and_code(tmp_path, monkeypatch):
@@ -114,3 +176,58 @@ def test_two_processes_give_the_result_of_one(project, unbroken):
         np.testing.assert_allclose(two[name], weights, atol=1e-4)
     two, one = (p.json("artifacts/history/dro.json")["group_weights"] for p in (project, unbroken))
     np.testing.assert_allclose(list(two.values()), list(one.values()), atol=1e-6)
+
+
+@given(st.integers(1, 20), st.integers(1, 8))
+def test_every_process_has_work_and_each_row_counts_once(count, size):
+    rows, teams = torch.arange(1.0, count + 1), [Team(rank, size) for rank in range(size)]
+    assert all(len(rows[team.share(count)]) for team in teams)
+    with patch("torch.distributed.all_reduce"):
+        assert sum(team.gather(rows[team.share(count)], count) for team in teams).equal(rows)
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit", "message"),
+    [
+        ({}, "IMAGES", "12,200 images, and the limit is 4"),
+        ({}, "CLASSES", "5 classes, and the limit is 4"),
+        ({}, "GROUPS", "25 groups, and the limit is 4"),
+        ({"labels.depth": "penultimat"}, None, "Did you mean penultimate"),
+        ({"labels.depth": "block3"}, None, "Choose from: input, hue, spectrum, conv1"),
+        (OWN | {"method": "oracle"}, None, "needs the true value"),
+        (OWN | {"prompt": "in_distribution"}, None, "needs true values"),
+        (OWN, "VALUES", "2 values of data/concepts/backdrop, and the limit is 1"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_a_network_runs(
+    tmp_path, monkeypatch, settings, limit, message
+):
+    if "dataset" in settings:
+        make_photos(tmp_path / "data/raw", 20)
+        make_concepts(tmp_path / "data/concepts")
+    if limit:
+        monkeypatch.setattr(limits, limit, int(message.split()[-1]))
+    with pytest.raises(CdroError, match=message):
+        Project.copy_of_checkout(tmp_path, QUICK | settings).call()
+    assert not (tmp_path / "artifacts/encoded").exists()
+
+
+def test_the_libraries_that_report_to_their_makers_are_told_not_to(tmp_path):
+    script = """
+import os
+for name in list(os.environ):
+    if "DISABLE_TELEMETRY" in name:
+        del os.environ[name]
+import cdro, huggingface_hub.constants as hub
+print(hub.HF_HUB_DISABLE_TELEMETRY, os.environ["ORT_DISABLE_TELEMETRY"])
+"""
+    assert Project(tmp_path).run(sys.executable, "-c", script) == "True 1\n"
+
+
+def test_a_run_and_a_prediction_open_no_connection(tmp_path, monkeypatch):
+    attempts = []
+    for name in ("socket.socket.connect", "socket.socket.sendto", "socket.getaddrinfo"):
+        monkeypatch.setattr(name, lambda *arguments, **_: attempts.append(arguments))
+    project = Project.copy_of_checkout(tmp_path, QUICK).call()
+    assert len(cdro.load(project / "artifacts/model").predict(Image.new("RGB", (32, 32)))) == 1
+    assert attempts == []

@@ -6,6 +6,8 @@ import pytest
 
 from cdro.data.attributes import Attribute, Truth
 from cdro.data.index import Index
+from cdro.errors import CdroError
+from cdro.models.embedding import Embedder
 from project import QUICK, Project
 
 
@@ -56,3 +58,19 @@ def test_the_paper_recipe_runs_at_other_prompt_levels(tmp_path, prompt):
     result = project.json("artifacts/evaluation/result.json")
     assert result["attributes"]["colour"]["finding"]["depth"] == "penultimate"
     assert result["labels"]["recall"] > 0.4  # chance is 0.2
+
+
+def test_a_loss_that_turns_nan_writes_no_model(tmp_path):
+    project = Project.copy_of_checkout(tmp_path, QUICK | {"erm.optimizer": "sgd", "erm.lr": 1e12})
+    with pytest.raises(CdroError, match="stopped being a number"):
+        project.call()
+    assert project.outputs_of("train_erm") == []
+
+
+def test_thousands_of_concept_images_are_embedded_in_batches(tmp_path, monkeypatch):
+    sizes, embed = [], Embedder.__call__
+    project = Project.copy_of_checkout(tmp_path, QUICK | {"concepts.count": 600})
+    project.call(last="extract_features")
+    monkeypatch.setattr(Embedder, "__call__", lambda e, x: sizes.append(len(x)) or embed(e, x))
+    project.call("embed_concepts", "embed_concepts")
+    assert (sum(sizes), max(sizes)) == (3000, 256)

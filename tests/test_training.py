@@ -4,6 +4,8 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
@@ -13,18 +15,21 @@ from cdro.groups.groups import Groups
 from cdro.models.backbone import lenet
 from cdro.models.body import Body
 from cdro.models.compute import Compute
+from cdro.models.head import Head
 from cdro.rows import Rows
 from cdro.settings.resolve import resolve
 from cdro.storage import save_arrays
 from cdro.training import batches
 from cdro.training.checkpoint import Checkpoint
 from cdro.training.criterion import Criterion
+from cdro.training.frozen import FrozenBody
 from cdro.training.loop import Trainer
 from cdro.training.objectives import spread_within_classes
 from cdro.training.optimizer import Optimizer
 from cdro.training.plan import Plan, even_odds
 from cdro.wasserstein import logistic_risk
 
+SEEDS = st.integers(0, 10**6)
 CPU = Compute(torch.device("cpu"), torch.float32)
 IMAGES = np.random.default_rng(0).integers(256, size=(140, 32, 32, 3), dtype=np.uint8)
 LABELS, TRAIN, VAL = np.arange(140) % 2, np.arange(100), np.arange(100, 140)
@@ -98,6 +103,7 @@ def test_streaming_from_disk_trains_the_same_model(trainer, tmp_path, monkeypatc
 
 @pytest.mark.parametrize("name", ["sgd", "adam", "adamw"])
 def test_the_optimizer_agrees_with_torchs_own(name):
+    torch.manual_seed(0)
     settings = resolve({"dro": {"optimizer": name, "weight_decay": 0.1}}).dro
     ours = nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
     theirs, images = deepcopy(ours), torch.rand(2, 3, 8, 8)
@@ -140,14 +146,37 @@ def test_a_long_run_says_early_how_long_it_will_take(monkeypatch, capsys):
     assert capsys.readouterr().out == "Estimated time: 10.0 hours for this stage's 18,000 steps.\n"
 
 
-def test_the_pull_is_the_share_of_variance_within_classes():
-    features, labels = 30 * torch.randn(60, 5), torch.arange(60) % 3
-    within = sum(features[labels == label].var(0, correction=0).sum() for label in range(3)) / 3
+@given(SEEDS, st.integers(1, 4))
+def test_the_pull_is_the_share_of_variance_within_classes(seed, classes):
+    torch.manual_seed(seed)
+    features, labels = 30 * torch.randn(60, 5), torch.randint(classes, [60])
+    parts = [features[labels == label] for label in labels.unique()]
+    within = sum(len(part) * part.var(0, correction=0).sum() for part in parts) / 60
     expected = within / features.var(0, correction=0).sum()
     torch.testing.assert_close(spread_within_classes(features, labels, 4), expected)
 
 
-def test_rho_gives_each_group_the_exact_worst_case_of_its_own_ball():
+@given(SEEDS)
+def test_a_folded_head_on_raw_features_is_the_head_on_scaled_ones(seed):
+    torch.manual_seed(seed)
+    features, layer = 3 + 5 * torch.randn(140, 6), nn.Linear(6, 2)
+    body = FrozenBody(features.numpy(), DRO, borrow=2).eval()
+    head = body.fold(Head(layer.weight.numpy(force=True), layer.bias.numpy(force=True)))
+    expected = layer(body(features)["penultimate"]).softmax(1).numpy(force=True)
+    np.testing.assert_allclose(head.probabilities(features.numpy()), expected, atol=1e-4)
+
+
+def test_borrowing_adds_variety_and_keeps_an_images_group():
+    torch.manual_seed(0)
+    features = torch.randn(140, 6) + 50 * torch.as_tensor(GROUPS.ids)[:, None]
+    body, rare = FrozenBody(features.numpy(), DRO, borrow=2), features[:1].repeat(4000, 1)
+    lent = (body.train()(rare)["penultimate"] - body.eval()(rare)["penultimate"]) / body.gain
+    assert (lent.mean(0).abs().max(), lent.std()) == pytest.approx((0, 2), abs=0.25)
+
+
+@given(SEEDS)
+def test_rho_gives_each_group_the_exact_worst_case_of_its_own_ball(seed):
+    torch.manual_seed(seed)
     head, features = nn.Linear(6, 2), torch.randn(100, 6)
     settings = resolve({"dro": {"rho": 3, "pull": 0, "step_size": 0}}).dro
     loss = Criterion(DRO, settings)(head, features, torch.as_tensor(TRAIN))

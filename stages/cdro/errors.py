@@ -52,6 +52,11 @@ def run(main: Callable[[], None]) -> None:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             sys.exit(f"\nThe disk is full. Nothing unfinished counts as done.\n{FREE_SPACE}\n")
+        if error.errno == errno.EFBIG:
+            sys.exit(
+                "\nA file is too large for this disk's format, or for `ulimit -f`.\n"
+                "Move the project or raise the limit, and run again.\n"
+            )
         if error.filename:
             sys.exit(f"\n{error.filename}: {error.strerror}.\n")
         raise
