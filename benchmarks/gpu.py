@@ -33,9 +33,8 @@ def main(folder, count=2560, batch_size=128):
         inputs.SGD | {"batch_size": batch_size},
     )
     variants = {
-        "cdro, float32": ("ours.training", {"precision": "float32"}),
         "cdro, compiled": ("ours.training", {"compile": True}),
-    }
+    } | throughput.at_equal_precision("ours.training")
     throughput.contest(
         "ResNet-50, Group DRO", photos, settings, throughput.training() | variants, 3
     )

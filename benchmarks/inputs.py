@@ -1,7 +1,7 @@
 """The benchmarks' data, as files that any environment can read."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageColor
 
 from cdro.data.listing import find_images
 from cdro.data.prepare import prepare
@@ -14,7 +14,7 @@ SGD = {"lr": 1e-3, "weight_decay": 5e-4, "batch_size": 32}  # the paper's, on CM
 
 def digits(folder, root, count=None):
     """Full CMNIST, or its first `count` training images."""
-    settings = resolve({"dataset": "cmnist", "data": {"root": str(root)}})
+    settings = resolve({"dataset": "cmnist", "data": {"root": str(root or "data/raw")}})
     index, truth = prepare(settings.data, lenet().geometry, folder / "images.npy")
     arrays = {
         "images": np.load(folder / "images.npy"),
@@ -28,9 +28,34 @@ def digits(folder, root, count=None):
 
 def photographs(folder, root, count):
     """The first images under `root`, or else made-up ones. Their labels mean nothing."""
-    files = find_images(root)[:count] if root else [folder / f"{n}.jpg" for n in range(count)]
+    files = (
+        find_images(root.resolve())[:count] if root else [folder / f"{n}.jpg" for n in range(count)]
+    )
     for file in () if root else files:
         Image.effect_noise((100, 75), 60).resize((500, 375)).convert("RGB").save(file)
     groups = np.arange(len(files)) % 4
     np.savez(folder / "photos.npz", images=list(map(str, files)), labels=groups // 2, groups=groups)
     return str(folder / "photos.npz")
+
+
+def patterns(folder, count, classes, values, side, suffix):
+    """Folders of images and of concepts. A class is a pattern, and nine in ten have its own colour."""
+    rng = np.random.default_rng(0)
+    colours = [
+        ImageColor.getrgb(f"hsv({360 * value // values},80%,90%)") for value in range(values)
+    ]
+
+    def write(name, pattern, value):
+        (path := folder / f"{name}{suffix}").parent.mkdir(parents=True, exist_ok=True)
+        shade = (pattern + rng.normal(0, 0.1, pattern.shape)).clip(0, 1)
+        pixels = (shade[..., None] * colours[value]).astype(np.uint8)
+        Image.fromarray(pixels).resize((side, side)).save(path)
+
+    own = rng.random((classes, 8, 8))
+    for number in range(count):
+        label = number % classes
+        value = label % values if rng.random() < 0.9 else rng.integers(values)
+        write(f"images/{label}/{number}", own[label], value)
+    for number in range(20 * values):
+        write(f"concepts/colour/{number % values}/{number}", rng.random((8, 8)), number % values)
+    return folder / "images", folder / "concepts"

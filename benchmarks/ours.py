@@ -1,5 +1,6 @@
 """The work that the rivals do, done by cdro, and by its bare network on ready tensors."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from cdro.data.images import Decoder
 from cdro.deploy.classifier import Classifier
 from cdro.groups.groups import Groups
 from cdro.models.backbone import lenet
-from cdro.models.body import Body
+from cdro.models.body import Body, as_pixels
 from cdro.models.compute import Compute, tune_process
+from cdro.models.embedding import Embedder
 from cdro.models.head import Head
 from cdro.models.model import Model
 from cdro.parallel import in_parallel
@@ -27,7 +29,7 @@ RESNET = lenet().model_copy(
         "library": "timm",
         "config": {"name": "resnet50"},
         "geometry": Geometry(size=224, resize=256),
-        "depths": ["penultimate"],
+        "depths": [*(f"block{number}" for number in range(5)), "penultimate"],
         "width": 2048,
     }
 )
@@ -57,29 +59,53 @@ def training(file, settings, **options):
     return rate(len(made.plan.rows), made.run)
 
 
-def bare(file, settings, learns):
-    """One ready batch, again and again."""
+def bare_training(file, settings):
+    """The model's forward and backward passes and its update, on one ready batch."""
     made, size = trainer(file, settings), settings["batch_size"]
     steps = len(made.plan.rows) // size
-    pixels = next(made.batches(made.plan.rows, size))[1].permute(0, 3, 1, 2).float()
-    made.body.train(learns)
+    rows, images = next(made.batches(made.plan.rows, size))
+    pixels, labels = as_pixels(images), made.criterion.labels[rows]
 
     def work():
         for _ in range(steps):
-            with torch.set_grad_enabled(learns), made.compute.autocast():
-                loss = made.body(pixels)["penultimate"].float().mean()
-            if learns:
-                made.optimizer.descend(made.optimizer.slopes(loss), 1e-6)
+            with made.compute.autocast():
+                features = made.body(pixels)["penultimate"]
+            loss = nn.functional.cross_entropy(made.head(features.float()), labels)
+            made.optimizer.descend(made.optimizer.slopes(loss), 1e-6)
         loss.item()
 
     return rate(steps * size, work)
 
 
-def prediction(file, settings, precision="auto"):
-    """From JPEG files to probabilities, which is also all that feature extraction does."""
+@cache
+def ready(file, precision="auto", every_depth=False):
+    """A classifier as it is in the middle of a long job."""
     tune_process()
     head = Head(np.zeros((2, RESNET.width)), np.zeros(2))
     model = Model(Path(file).with_name("model"), ["a", "b"], RESNET, head, precision)
     model.save({})
-    classifier, files = Classifier(model), np.load(file)["images"]
+    classifier = Classifier(model)
+    classifier.embedder = Embedder(
+        RESNET, model.body, ComputeSettings(precision=precision), every_depth
+    )
+    classifier.embedder.expect(10_000)
+    return classifier
+
+
+def prediction(file, settings, **options):
+    classifier, files = ready(file, **options), np.load(file)["images"]
     return rate(len(files), lambda: classifier.predict_proba(files))
+
+
+def features(file, settings):
+    """At every depth."""
+    embedder, files = ready(file, every_depth=True).embedder, np.load(file)["images"]
+    batches = in_parallel(Decoder(RESNET.geometry), map(Path, files), embedder.batch_size)
+    return rate(len(files), lambda: [embedder(np.stack(batch)) for batch in batches])
+
+
+def bare_prediction(file, settings):
+    embedder = ready(file).embedder
+    images = np.zeros((embedder.batch_size, 224, 224, 3), np.uint8)
+    steps = len(np.load(file)["images"]) // len(images)
+    return rate(steps * len(images), lambda: [embedder(images) for _ in range(steps)])

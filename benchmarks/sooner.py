@@ -1,69 +1,39 @@
-"""Time to a given worst-group accuracy on full CMNIST, through DVC from raw files.
+"""Time from raw files to a worst-group accuracy, on full CMNIST.
 
-The tuned recipe runs at growing budgets, each in a new project, until it has passed the paper's
-recipe and a peer. The peer has the true groups, and its time leaves out painting the digits.
+The rivals have the true groups and the paper's settings, and are timed to their best epoch on
+validation. cdro runs through DVC at growing budgets, each in a new project, until it has passed all.
 """
 
-import json
-import re
-import subprocess
-import time
-from argparse import ArgumentParser
-from itertools import pairwise
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import inputs
-from cdro.cli.init import init
-from cdro.tables import aligned, percent
+from projects import new_project, seconds_for, show, timed_run
 from worker import Worker
 
 
-def timed_run(folder, *settings):
-    """The metrics, and the seconds that each stage took."""
-    command = ["dvc", "exp", "run", *(f"--set-param={setting}" for setting in settings)]
-    marks = [("dvc", time.perf_counter())]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as dvc:
-        for line in dvc.stdout:
-            if stage := re.match(r"Running stage '(\w+)'", line):
-                marks.append((stage[1], time.perf_counter()))
-    marks.append(("", time.perf_counter()))
-    seconds = {name: end - start for (name, start), (_, end) in pairwise(marks)}
-    return json.loads((folder / "artifacts/metrics.json").read_text()), seconds
+def main(folder, given):
+    data = ["dataset=cmnist", *([f"data.root={given.mnist.resolve()}"] if given.mnist else [])]
+    worst, erm, whole = {}, {}, {}
 
-
-def main(folder, mnist, peers):
-    data = ["dataset=cmnist", *([f"data.root={mnist.resolve()}"] if mnist else [])]
-    table = [["", "worst group", "train_erm, s", "both trainings, s", "in all, s"]]
-
-    def add(name, *settings):
-        init(project := folder / str(len(table)), None, None, None, [], None)
-        metrics, seconds = timed_run(project, *data, *settings)
-        times = (
+    def ours(name, *settings):
+        metrics, seconds = timed_run(new_project(folder / str(len(worst))), *data, *settings)
+        worst[name], erm[name], whole[name] = (
+            100 * metrics["worst_group"],
             seconds["train_erm"],
-            seconds["train_erm"] + seconds["train_dro"],
-            sum(seconds.values()),
+            seconds["in all"],
         )
-        table.append([name, percent(metrics["worst_group"]), *(f"{t:.0f}" for t in times)])
-        print(name, metrics)
-        return metrics["worst_group"]
+        return worst[name]
 
-    target, digits = add("recipe=paper", "recipe=paper"), inputs.digits(folder, mnist or "data/raw")
-    erm = Worker()("worker.best_accuracy", digits, inputs.SGD, "plain", 5, robust=False)
-    table.append(["plain loop, ERM", percent(erm[0]), f"{erm[2]:.0f}", "", ""])
-    if peers:
-        best, seconds, _ = Worker(peers)("worker.best_accuracy", digits, inputs.SGD, "wilds", 20)
-        table.append(["WILDS, to its best epoch", percent(best), "", "", f"{seconds:.0f}"])
-        target = max(target, best)
-    for steps in (150, 400, 1000, 2000):
-        if add(f"tuned, {steps} steps", f"erm.steps={steps}", f"dro.steps={steps}") > target:
+    ours("recipe=paper", "recipe=paper")
+    painting = seconds_for(lambda: inputs.digits(folder, given.mnist))
+    job = "worker.best_accuracy", str(folder / "digits.npz"), inputs.SGD
+    with Worker() as worker:
+        erm["plain loop"] = worker(*job, "plain", 5, robust=False)[2]
+    rivals = {"plain loop": "plain"} | ({"WILDS": "wilds"} if given.peers else {})
+    for name, trainer in rivals.items():
+        with Worker(given.peers) as worker:
+            best, seconds, _ = worker(*job, trainer, 20)
+        worst[name], whole[name] = 100 * best, painting + seconds
+    target = max(worst.values())
+    for steps in (75, 150, 300, 600, 1200, 2000):
+        if ours(f"tuned, {steps} steps", f"erm.steps={steps}", f"dro.steps={steps}") > target:
             break
-    print(f"\n{aligned(table)}")
-
-
-if __name__ == "__main__":
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--mnist", type=Path, help="its folder (default: download)")
-    parser.add_argument("--peers", help="the python of an environment with WILDS")
-    with TemporaryDirectory() as scratch:
-        main(Path(scratch), **vars(parser.parse_args()))
+    show("Colored MNIST", {"worst group": worst, "ERM, seconds": erm, "in all, seconds": whole})

@@ -14,9 +14,15 @@ import rivals
 
 
 class Worker:
-    def __init__(self, python=sys.executable):
+    def __init__(self, python=None):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen([python, __file__], text=True, **pipes)
+        self.process = subprocess.Popen([python or sys.executable, __file__], text=True, **pipes)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.process.communicate()
 
     def __call__(self, function, *arguments, **options):
         """Call `module.function` there."""
@@ -39,10 +45,13 @@ def training(file, settings, trainer, **options):
     return rate(len(data), lambda: next(epochs))
 
 
-def prediction(file, settings, **options):
+def prediction(file, settings, batch_size=None, **options):
     data = rivals.Images(file)
     model = rivals.network(data)
-    return rate(len(data), lambda: rivals.predict(model, data, settings["batch_size"], **options))
+    return rate(
+        len(data),
+        lambda: rivals.predict(model, data, batch_size or settings["batch_size"], **options),
+    )
 
 
 def best_accuracy(file, settings, trainer, epochs, **options):
@@ -62,6 +71,7 @@ def best_accuracy(file, settings, trainer, epochs, **options):
         records.append(
             (score, worst(test) if score >= max(records, default=[0])[0] else 0, paused - start)
         )
+        print(f"Epoch {len(records)}: {records[-1]}")
         start += time.perf_counter() - paused
     return *max(records)[1:], records[-1][2]
 
