@@ -167,20 +167,19 @@ stages:
     outs:
       - artifacts/model
       - artifacts/history/dro.json
+      - artifacts/answers.safetensors
   evaluate:
     cmd: python stages/evaluate.py
     deps:
-      - artifacts/settings/compute.json
       - artifacts/settings/dro.json
       - artifacts/concepts/manifest.json
       - artifacts/erm
-      - artifacts/model
+      - artifacts/answers.safetensors
       - artifacts/history/erm.json
       - artifacts/history/dro.json
       - artifacts/diagnoses.json
       - artifacts/features
       - artifacts/groups/inferred.safetensors
-      - data/prepared/images.npy
       - data/prepared/index.safetensors
       - data/prepared/truth.safetensors
       - stages/evaluate.py

@@ -1,9 +1,6 @@
 """Grade both models on the test images, and the inferred groups against any true values."""
 
-import filecmp
 import json
-
-import numpy as np
 
 import pipeline as at
 from cdro.data.attributes import Truth
@@ -16,24 +13,18 @@ from cdro.evaluation.summary import summarise
 from cdro.groups.inferred import Inferred
 from cdro.models.features import PENULTIMATE, load_features
 from cdro.models.model import Model
-from cdro.rows import Rows
-from cdro.settings.schema import ComputeSettings, RobustTraining
-from cdro.storage import load_json, save_text
+from cdro.settings.schema import RobustTraining
+from cdro.storage import load_arrays, load_json, save_text
 from cdro.training.history import History
 
 
 def main() -> None:
-    index, model = Index.load(at.INDEX), Model.load(at.MODEL)
-    test = index.rows("test")
-    features = load_features(at.FEATURES)[PENULTIMATE][test]
-    erm = Model.load(at.ERM).head.probabilities(features)
-    if not filecmp.cmp(model.body, at.ERM_BODY, shallow=False):
-        from cdro.models.embedding import Embedder
-
-        compute = ComputeSettings.load(at.settings("compute"))
-        embedder = Embedder(model.backbone, model.body, compute, every_depth=False)
-        features = np.concatenate([b[PENULTIMATE] for b in embedder.rows(Rows(at.IMAGES), test)])
-    robust = model.head.probabilities(features)
+    index = Index.load(at.INDEX)
+    features = load_features(at.FEATURES)[PENULTIMATE][index.rows("test")]
+    erm, robust = (
+        Model.load(at.ERM).head.probabilities(features),
+        load_arrays(at.ANSWERS)[0]["test"],
+    )
 
     predictions = {"erm": erm.argmax(axis=1), "robust": robust.argmax(axis=1)}
     inferred, diagnoses = Inferred.load(at.INFERRED), Diagnoses.load(at.DIAGNOSES).attributes

@@ -23,7 +23,8 @@ def main() -> None:
         at.share_out(compute.torchrun)
         inputs = Rows(at.IMAGES)
     learner = Learner(index.classes, backbone, at.BACKBONE_WEIGHTS, inputs, compute, at.SCRATCH)
-    learner.fit(methods.erm(index), settings, at.ERM, at.ERM_HISTORY)
+    if learner.fit(methods.erm(index), settings, at.ERM, at.ERM_HISTORY):
+        learner.drop_checkpoints()
 
 
 if __name__ == "__main__":

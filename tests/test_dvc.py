@@ -183,6 +183,7 @@ def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):
         "fit_cavs",
         "fit_labels",
         "diagnose",
+        "evaluate",
         "report",
     ],
 )

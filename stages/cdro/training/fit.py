@@ -51,11 +51,11 @@ class Learner:
         trainer.run(checkpoint)
         return trainer
 
-    def fit(self, plan: Plan, settings: Training, folder: Path, history: Path) -> None:
-        """Train a new classifier, and write it to `folder`."""
+    def fit(self, plan: Plan, settings: Training, folder: Path, history: Path) -> bool:
+        """Train a new classifier. Returns whether this is the process that wrote it to `folder`."""
         trainer = self.train(plan, settings)
         if not trainer.compute.team.leads:
-            return
+            return False
         body, layer = trainer.body, trainer.head
         head = Head(layer.weight.numpy(force=True), layer.bias.numpy(force=True))
         if isinstance(body, FrozenBody):
@@ -63,5 +63,9 @@ class Learner:
         weights = body.weights() if isinstance(body, Body) else self.weights
         Model(folder, self.classes, self.backbone, head, self.compute.precision).save(weights)
         trainer.history.save(history)
+        return True
+
+    def drop_checkpoints(self) -> None:
+        """For when nothing that is left to do can fail."""
         for path in self.checkpoints:
             path.unlink()
