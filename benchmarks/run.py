@@ -1,6 +1,7 @@
 """Every speed figure in docs/results.md, each ratio from this one run."""
 
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +12,8 @@ import throughput
 
 PARTS = {
     "lenet": throughput.lenet,
-    "resnet": throughput.resnet,
+    "resnet32": partial(throughput.resnet, batch_size=32, steps=3),
+    "resnet128": partial(throughput.resnet, batch_size=128, steps=1),  # which needs 16 GB
     "jpeg": throughput.jpeg,
     "sooner": sooner.main,
     "overhead": interfaces.overhead,

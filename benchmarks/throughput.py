@@ -15,14 +15,18 @@ from worker import Worker
 WORKERS = min(os.cpu_count(), 8)
 
 
-def contest(title, file, settings, entries, turns, peers=None):
-    """`entries` has each contestant's function and options. Those in `ours` are not rivals."""
+def contest(title, file, settings, entries, turns, peers=None, apart=False):
+    """`entries` has each contestant's function and options. Those in `ours` are not rivals.
+
+    With `apart`, each finishes and gives back its memory before the next starts.
+    """
     rates = defaultdict(list)
-    with Worker() as ours, Worker(peers) as theirs:
-        for _ in range(1 + turns):
-            for name, (function, options) in entries.items():
-                worker = ours if function.startswith("ours") else theirs
-                rates[name].append(worker(function, file, settings, **options))
+    for heat in ([entry] for entry in entries.items()) if apart else [entries.items()]:
+        with Worker() as ours, Worker(peers) as theirs:
+            for _ in range(1 + turns):
+                for name, (function, options) in heat:
+                    worker = ours if function.startswith("ours") else theirs
+                    rates[name].append(worker(function, file, settings, **options))
     rates = {name: median(found[1:]) for name, found in rates.items()}
     fastest = max(rates[name] for name, (function, _) in entries.items() if "ours" not in function)
     bases = {"images a second": 1, "to the fastest rival": fastest, "to bare": rates["bare model"]}
@@ -65,10 +69,11 @@ def lenet(folder, given):
     contest("LeNet, Group DRO", digits, inputs.SGD, training(given.peers), 5, given.peers)
 
 
-def resnet(folder, given):
-    photos = inputs.photographs(folder, given.photographs, 96)
+def resnet(folder, given, batch_size, steps):
+    photos = inputs.photographs(folder, given.photographs, batch_size * steps)
     entries = training(given.peers) | at_equal_precision("ours.training")
-    contest("ResNet-50, Group DRO", photos, inputs.SGD, entries, 1, given.peers)
+    title, settings = f"ResNet-50, batches of {batch_size}", inputs.SGD | {"batch_size": batch_size}
+    contest(title, photos, settings, entries, 1, given.peers, apart=batch_size > 32)
 
 
 def jpeg(folder, given):

@@ -70,6 +70,6 @@ def tune_process() -> None:
     torch.set_flush_denormal(True)
     if platform.libc_ver()[0] == "glibc":
         # Keep freed activations, or every step faults their pages in from the kernel again.
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**28)
+        trim_threshold, most_maps = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)  # never
+        ctypes.CDLL(None).mallopt(most_maps, 0)
