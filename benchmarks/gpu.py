@@ -6,11 +6,16 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from PIL import Image
 
+import cdro
 import inputs
 import ours
 import throughput
+from cdro.models.backbone import lenet
 from cdro.models.compute import choose_device
+from cdro.models.head import Head
+from cdro.models.model import Model
 
 
 def check(folder):
@@ -24,6 +29,15 @@ def check(folder):
         weights.append(trainer.body.weights())
     torch.testing.assert_close(*weights, atol=1e-3, rtol=1e-2)
     print(f"Training on {choose_device('auto')} gives the CPU's weights.")
+
+    head = Head(*(part.numpy(force=True) for part in trainer.head.parameters()))
+    Model(folder / "trained", ["a", "b"], lenet(), head, "float32").save(weights[1])
+    pictures = list(map(Image.fromarray, images))
+    answers = (
+        cdro.load(folder / "trained", device).predict_proba(pictures) for device in ("cpu", "auto")
+    )
+    np.testing.assert_allclose(*answers, atol=1e-3)
+    print("The model trained there loads on the CPU, and predicts the same on both.")
 
 
 def main(folder, count=2560, batch_size=128):

@@ -4,8 +4,10 @@ The finished model then answers the test images, so that evaluation never has to
 """
 
 import filecmp
+import os
 
 import numpy as np
+import torch
 
 import pipeline as at
 from cdro.arrays import Floats
@@ -63,6 +65,8 @@ def answers(index: Index, compute: ComputeSettings) -> Floats:
     model, test = Model.load(at.MODEL), index.rows("test")
     if filecmp.cmp(model.body, at.ERM_BODY, shallow=False):
         return model.head.probabilities(load_features(at.FEATURES)[PENULTIMATE][test])
+    if compute.torchrun:  # which gave each process one thread
+        torch.set_num_threads(os.cpu_count() or 1)
     alone = compute.model_copy(update={"torchrun": None})
     batches = Embedder(model.backbone, model.body, alone, every_depth=False).rows(
         Rows(at.IMAGES), test

@@ -12,6 +12,7 @@ from cdro.data.images import fit
 from cdro.errors import CdroError
 from cdro.models.embedding import Embedder
 from cdro.models.fetch import fetch_backbone
+from cdro.models.graph import faithful_runner
 from cdro.models.timm_layers import TimmLayers
 from cdro.models.transformers_layers import TransformersLayers
 from cdro.settings.schema import ComputeSettings, ModelSettings
@@ -30,7 +31,9 @@ IMAGE = Image.fromarray(NOISE).resize((432, 300), Image.Resampling.BICUBIC)
 def embedder_of(tmp_path, **settings):
     backbone, weights = fetch_backbone(ModelSettings(frozen=True, **settings))
     save_arrays(tmp_path / "weights", weights)
-    return Embedder(backbone, tmp_path / "weights", ComputeSettings(precision="float32"))
+    return Embedder(
+        backbone, tmp_path / "weights", ComputeSettings(device="cpu", precision="float32")
+    )
 
 
 def ours(tmp_path, **settings):
@@ -135,3 +138,12 @@ def test_a_stored_description_cannot_name_a_download():
         TransformersLayers({"model_type": "timm_wrapper", "use_pooler": False})
     config = {"model_type": "vit", "use_pooler": False, "attn_implementation": "other", **TINY}
     assert TransformersLayers(config).model.config._attn_implementation == "sdpa"
+
+
+@pytest.mark.parametrize("layer", [lambda x: x + torch.rand_like(x), lambda x: x + x.numpy().sum()])
+def test_a_graph_that_differs_or_cannot_be_made_is_not_used(layer):
+    class Network(torch.nn.Module):
+        def forward(self, images):
+            return [layer(images)]
+
+    assert faithful_runner(Network().eval(), torch.ones(2, 3), ["out"]) is None

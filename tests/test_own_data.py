@@ -114,9 +114,9 @@ def test_a_tables_missing_and_damaged_images_are_listed_together(tmp_path):
 
 def test_a_table_of_images_under_other_headers_is_not_passed_over(tmp_path):
     make_photos(tmp_path, 4)
-    (tmp_path / "prices.csv").write_text("item,price\ndisc,3\n")
+    (tmp_path / "prices.csv").write_text("item,price,photo\ndisc,3,other.jpg\n")
     assert "prices.csv was passed over" in custom.survey(tmp_path, None).notes[0]
-    (tmp_path / "labels.csv").write_text("image_id,category\ndisc/0.JPG,cat\n")
+    (tmp_path / "labels.csv").write_text("image_id,category\n0.jpg,a\n1.jpg,b\ndisc/2.jpg,a\n")
     with pytest.raises(CdroError, match=r"(?s)labels.csv has no header.*move it out"):
         custom.survey(tmp_path, None)
 
@@ -132,6 +132,16 @@ def test_an_index_keeps_more_paths_than_a_header_would_hold(tmp_path):
     paths, zeros = ["é\udcff\n.jpg", *["x" * 1000] * 101_000], np.zeros(101_001, int)
     Index(paths, ["a"], zeros, zeros, []).save(tmp_path / "index")
     assert Index.load(tmp_path / "index").paths == paths
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("cv_split", "2 1 0"), ("is_train_split", "1 0 0"), ("origin", "test train web")],
+)
+def test_a_column_that_looks_a_little_like_splits_gives_way_to_the_real_one(folder, name, cells):
+    lines = zip(CLEAN.replace("split", "set").splitlines(), [name, *cells.split()], strict=True)
+    table = survey(folder, "\n".join(map(",".join, lines))).table
+    assert (list(table["split"]), list(table[name])) == (["train", "val", "test"], cells.split())
 
 
 def test_subpopbenchs_table(folder, tmp_path):
@@ -225,6 +235,10 @@ def test_a_few_rows_with_no_split_do_not_stand_in_for_a_missing_one():
     ("files", "expected"),
     [
         (["training_set/a/1.jpg", "test_set/b/1.jpg"], [["b", "test"], ["a", "train"]]),
+        (
+            ["a_train/x/1.jpg", "test_tube/y/1.jpg", "z/x/1.jpg"],
+            [["a_train", ""], ["test_tube", ""], ["z", ""]],
+        ),
         (["bus/1.jpg", "train/1.jpg"], [["bus", ""], ["train", ""]]),
         (["bus_stop/x/1.jpg", "train_stop/x/1.jpg"], [["bus_stop", ""], ["train_stop", ""]]),
     ],

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -74,10 +73,11 @@ def test_the_run_finishes_after_each_stage_was_killed_while_writing(unbroken, tm
             stdout=subprocess.PIPE,
             start_new_session=True,
         ) as dvc:
-            script = f"stages/{stage}.py"
-            while not any(script in command_of(c) for c in psutil.Process(dvc.pid).children(True)):
-                assert dvc.poll() is None, f"{stage} was taken for done"
-                time.sleep(0.01)
+            assert any(
+                line.startswith(f"> python stages/{stage}.py".encode()) for line in dvc.stdout
+            )
+            while not psutil.Process(dvc.pid).children() and not project.outputs_of(stage):
+                time.sleep(0.001)
             dvc.send_signal(signal.SIGSTOP)  # so that it cannot record a stage that beats the kill
             deadline = time.monotonic() + 120
             while not project.outputs_of(stage) and time.monotonic() < deadline:
@@ -87,12 +87,6 @@ def test_the_run_finishes_after_each_stage_was_killed_while_writing(unbroken, tm
     assert project.stages_run_by("dvc", "repro") == {"report"}
     assert contents(project) == contents(unbroken)
     assert (project / "data/raw/notes.txt").read_text() == "mine"
-
-
-def command_of(process):
-    with suppress(psutil.Error):
-        return " ".join(process.cmdline())
-    return ""
 
 
 @pytest.mark.parametrize("stage", STAGES)

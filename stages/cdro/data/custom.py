@@ -67,7 +67,8 @@ def _folders(root: Path) -> Source:
     split_of = {top: _split_named(top) for top in {place[0] for place in places}}
     # Among folders that hold images directly, `train` may well be a class.
     deep = {place[0] for place in places if len(place) > 2}
-    several = len({split_of[top] for top in deep} - {None}) > 1
+    inner = {(split_of[p[0]], p[1]) for p in places if len(p) > 2 and split_of[p[0]]}
+    several = len({name for _, name in inner}) < len(inner)  # two splits have the same class
     by_split = several or any(top.lower() in SPLIT_WORDS for top in deep) or all(split_of.values())
     misplaced = [
         "/".join(place)

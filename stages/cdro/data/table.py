@@ -10,7 +10,7 @@ import pandas as pd
 from cdro import limits
 from cdro.data.attributes import UNNAMED
 from cdro.data.images import Decoder
-from cdro.data.listing import SUFFIXES
+from cdro.data.listing import find_images
 from cdro.data.sheets import NoHeaderError, read_sheet, read_text, translate
 from cdro.data.source import SPLIT_NAMES, SPLIT_WORDS, Source
 from cdro.errors import CdroError, some
@@ -28,7 +28,6 @@ COLUMNS = {
     ),
     "label": ("label", "class", "y"),
 }
-NAMES_AN_IMAGE = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})\b", re.IGNORECASE)
 NOT_KNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "unknown", "?", "-")  # as an attribute's value
 
 
@@ -39,7 +38,7 @@ def tables_in(folder: Path) -> tuple[dict[Path, pd.DataFrame], list[str]]:
         try:
             sheet = read_sheet(path, COLUMNS)
         except NoHeaderError as error:
-            puzzles += [error] if NAMES_AN_IMAGE.search(read_text(path)) else []
+            puzzles += [error] if _lists_images(path, folder) else []
             notes.append(f"{path.name} was passed over: it has no columns path and label.")
             continue
         if list(sheet) == ["path", "label", "probability"]:
@@ -51,6 +50,12 @@ def tables_in(folder: Path) -> tuple[dict[Path, pd.DataFrame], list[str]]:
             f"{puzzles[0]}\nOr, if the folders' names are the classes, move it out of {folder}."
         )
     return sheets, notes
+
+
+def _lists_images(path: Path, folder: Path) -> bool:
+    """Whether the file names most of the folder's images."""
+    words, images = set(re.split(r"[,;\t|\n\"/\\]", read_text(path))), find_images(folder)
+    return 2 * sum(image.name in words for image in images) > len(images)
 
 
 def read(path: Path, sheet: pd.DataFrame, images: Path | None) -> Source:
@@ -65,9 +70,7 @@ def read(path: Path, sheet: pd.DataFrame, images: Path | None) -> Source:
         path=sheet["path"].str.replace("\\", "/").map(posixpath.normpath)
     )
     others = sheet.columns.difference(list(COLUMNS))
-    column = (
-        "split" if "split" in sheet else next((n for n in others if _has_splits(sheet[n])), None)
-    )
+    column = _split_column(sheet[others])
     splits = sheet[column] if column else pd.Series("", sheet.index, "str")
     table["split"] = translate(path, splits, SPLIT_NAMES | {"": ""}).replace("", None)
     for name in (name for name in others if name != column):
@@ -80,13 +83,17 @@ def read(path: Path, sheet: pd.DataFrame, images: Path | None) -> Source:
     return Source(table, _start(path, table, images), [UNNAMED] if UNNAMED in table else [])
 
 
-def _has_splits(column: "pd.Series[str]") -> bool:
-    """Numbers count only under a telling header. Beside `train`, a stray word is a mistake."""
-    cells = set(column.str.lower().str.removesuffix(".0")) - {""}
-    telling = re.search("split|partition|^(sub)?set$", str(column.name))
-    named = {SPLIT_WORDS[cell] for cell in cells & set(SPLIT_WORDS)}
-    only_splits = bool(cells) and cells <= set(SPLIT_NAMES if telling else SPLIT_WORDS)
-    return only_splits or ("train" in named and (len(named) > 1 or bool(telling)))
+def _split_column(sheet: pd.DataFrame) -> str | None:
+    """Numbers count only under a telling header. A stray word beside splits is refused later."""
+    candidates = {}
+    for name in sheet.columns:
+        cells = set(sheet[name].str.lower().str.removesuffix(".0")) - {""}
+        telling = bool(re.fullmatch(r"(data.?)?(split|partition|(sub)?set)(.?id)?", name))
+        named = {SPLIT_WORDS[cell] for cell in cells & set(SPLIT_WORDS)}
+        clean = bool(cells) and cells <= set(SPLIT_NAMES if telling else SPLIT_WORDS)
+        if name == "split" or clean or ("train" in named and (len(named) > 1 or telling)):
+            candidates[name] = name == "split", clean, telling
+    return max(candidates, key=candidates.__getitem__, default=None)
 
 
 def _without_repeats(path: Path, table: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from cdro.models.backbone import Backbone
 from cdro.models.body import Body
 from cdro.models.compute import Compute, tune_process
 from cdro.models.features import PENULTIMATE, rows_done, save_features
-from cdro.models.graph import runner, to_graph
+from cdro.models.graph import faithful_runner
 from cdro.models.pooling import Pooled, of_input
 from cdro.progress import progress
 from cdro.resume import place_for
@@ -22,6 +21,7 @@ from cdro.rows import Rows
 from cdro.settings.schema import ComputeSettings
 
 LONG_JOB = 1000 * 224**2  # pixels, from which onnxruntime repays the seconds that it takes to start
+LARGEST_GRAPH = 200_000_000  # weights; the export holds several copies of them
 
 
 class Embedder:
@@ -56,10 +56,13 @@ class Embedder:
         )
         sizes = [(weight.ndim == 4, weight.numel()) for weight in self.network.parameters()]
         convolutional = 2 * sum(n for kernel, n in sizes if kernel) > sum(n for _, n in sizes)
-        if plain and convolutional and count * size**2 >= LONG_JOB and not self.graph:
-            images = torch.zeros(self.share, size, size, 3, dtype=torch.uint8)
-            with suppress(torch.onnx.OnnxExporterError):  # torch gives the same, a little later
-                self.graph = runner(to_graph(self.network, images, self.depths))
+        fits = sum(n for _, n in sizes) < LARGEST_GRAPH
+        if plain and convolutional and fits and count * size**2 >= LONG_JOB and not self.graph:
+            shape = self.share, size, size, 3
+            images = torch.from_numpy(
+                np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+            )
+            self.graph = faithful_runner(self.network, images, self.depths)
 
     @torch.inference_mode()
     def __call__(self, images: Pixels) -> dict[str, Floats]:

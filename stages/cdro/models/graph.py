@@ -45,3 +45,17 @@ def runner(graph: bytes) -> Callable[[Array], list[Array]]:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     return lambda images: session.run(None, {"images": images})
+
+
+def faithful_runner(
+    network: nn.Module, images: Tensor, outputs: Sequence[str]
+) -> Callable[[Array], list[Array]] | None:
+    """None unless the network can be exported, and then gives what torch does on `images`."""
+    try:
+        run = runner(to_graph(network, images, outputs))
+        theirs = run(images.numpy())
+    except Exception:  # the exporter's and onnxruntime's errors share no narrower base
+        return None
+    with torch.no_grad():
+        pairs = zip(theirs, (found.numpy() for found in network(images)), strict=True)
+    return run if all(abs(a - b).max() <= 1e-4 * abs(b).max() for a, b in pairs) else None
