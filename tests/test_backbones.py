@@ -140,7 +140,7 @@ def test_a_stored_description_cannot_name_a_download():
     assert TransformersLayers(config).model.config._attn_implementation == "sdpa"
 
 
-@pytest.mark.parametrize("layer", [lambda x: x + torch.rand_like(x), lambda x: x + x.numpy().sum()])
+@pytest.mark.parametrize("layer", [lambda x: x + torch.rand_like(x), torch.linalg.svdvals])
 def test_a_graph_that_differs_or_cannot_be_made_is_not_used(layer):
     class Network(torch.nn.Module):
         def forward(self, images):
