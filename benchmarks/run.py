@@ -1,4 +1,4 @@
-"""Every speed figure in docs/results.md, each ratio from this one run."""
+"""Every speed figure in docs/speed.md, each ratio from this one run."""
 
 from argparse import ArgumentParser
 from functools import partial

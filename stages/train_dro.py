@@ -4,10 +4,6 @@ The finished model then answers the test images, so that evaluation never has to
 """
 
 import filecmp
-import os
-
-import numpy as np
-import torch
 
 import pipeline as at
 from cdro.arrays import Floats
@@ -16,8 +12,9 @@ from cdro.data.index import Index
 from cdro.errors import run
 from cdro.groups.groups import Groups
 from cdro.models.backbone import Backbone
+from cdro.models.compute import go_on_alone
 from cdro.models.embedding import Embedder
-from cdro.models.features import PENULTIMATE, load_features
+from cdro.models.features import PENULTIMATE, gather, load_features
 from cdro.models.model import Model
 from cdro.rows import Rows
 from cdro.settings.schema import ComputeSettings, RobustTraining
@@ -65,13 +62,8 @@ def answers(index: Index, compute: ComputeSettings) -> Floats:
     model, test = Model.load(at.MODEL), index.rows("test")
     if filecmp.cmp(model.body, at.ERM_BODY, shallow=False):
         return model.head.probabilities(load_features(at.FEATURES)[PENULTIMATE][test])
-    if compute.torchrun:  # which gave each process one thread
-        torch.set_num_threads(os.cpu_count() or 1)
-    alone = compute.model_copy(update={"torchrun": None})
-    batches = Embedder(model.backbone, model.body, alone, every_depth=False).rows(
-        Rows(at.IMAGES), test
-    )
-    return model.head.probabilities(np.concatenate([batch[PENULTIMATE] for batch in batches]))
+    embedder = Embedder(model.backbone, model.body, go_on_alone(compute), every_depth=False)
+    return model.head.probabilities(gather(embedder.rows(Rows(at.IMAGES), test))[PENULTIMATE])
 
 
 if __name__ == "__main__":

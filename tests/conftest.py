@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import cdro  # noqa: F401  (turns telemetry off before a test imports a library)
+from project import keep_denormals
 
 # Tests run two at a time. One thread each keeps them from fighting over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -19,8 +20,4 @@ def _private_caches(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _ordinary_floats():
-    from project import (
-        keep_denormals,  # which imports NumPy, and so must follow the threads' setting
-    )
-
     keep_denormals()

@@ -194,6 +194,13 @@ def test_stages_that_need_neither_torch_nor_scikit_learn_import_neither(first_ru
     assert " sklearn\n" not in imports
 
 
+@pytest.mark.parametrize("stage", ["train_erm", "train_dro"])
+def test_the_start_up_settings_come_before_torch(stage):
+    command = sys.executable, "-X", "importtime", "-c", f"import {stage}"
+    imports = Project(ROOT / "stages").run(*command)
+    assert imports.index(" pipeline\n") < imports.index(" torch._C\n")
+
+
 def test_the_wasserstein_study_is_a_pipeline_of_its_own(tmp_path):
     project = Project.copy_of_checkout(tmp_path, {})
     leftovers = shutil.ignore_patterns("results", "dvc.lock", "cache", "tmp")

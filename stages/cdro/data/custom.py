@@ -35,7 +35,7 @@ def read(settings: DataSettings) -> Source:
 
 
 def survey(root: Path, images: Path | None) -> Source:
-    """What `root` lists, where `split` may still be missing. No image is opened."""
+    """What `root` lists, where `split` may still be missing. Images are opened only to list faults."""
     sheets, notes = (
         ({root: read_sheet(root, table.COLUMNS)}, []) if root.is_file() else table.tables_in(root)
     )

@@ -33,28 +33,30 @@ NOT_KNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "unknown", "?", "-")  # as 
 
 def tables_in(folder: Path) -> tuple[dict[Path, pd.DataFrame], list[str]]:
     """The sheets just inside `folder` that give images and classes, and notes on the others."""
-    sheets, notes, puzzles = {}, [], []
+    sheets, notes, headless = {}, [], {}
     for path in sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in (".csv", ".tsv")):
         try:
             sheet = read_sheet(path, COLUMNS)
         except NoHeaderError as error:
-            puzzles += [error] if _lists_images(path, folder) else []
+            headless[path] = error
             notes.append(f"{path.name} was passed over: it has no columns path and label.")
             continue
         if list(sheet) == ["path", "label", "probability"]:
             notes.append(f"{path.name} was passed over: it looks like the output of cdro predict.")
         else:
             sheets[path] = sheet
-    if puzzles and not sheets:
-        raise CdroError(
-            f"{puzzles[0]}\nOr, if the folders' names are the classes, move it out of {folder}."
-        )
+    if headless and not sheets:
+        images = find_images(folder)
+        for path, cause in headless.items():
+            if _names_most(path, images):
+                raise CdroError(
+                    f"{cause}\nOr, if the folders' names are the classes, move it out of {folder}."
+                )
     return sheets, notes
 
 
-def _lists_images(path: Path, folder: Path) -> bool:
-    """Whether the file names most of the folder's images."""
-    words, images = set(re.split(r"[,;\t|\n\"/\\]", read_text(path))), find_images(folder)
+def _names_most(path: Path, images: list[Path]) -> bool:
+    words = set(re.split(r"[,;\t|\n\"/\\]", read_text(path)))
     return 2 * sum(image.name in words for image in images) > len(images)
 
 

@@ -45,6 +45,13 @@ class Compute:
         return f"{self.device}, {str(self.dtype).removeprefix('torch.')}{processes}"
 
 
+def go_on_alone(settings: ComputeSettings) -> ComputeSettings:
+    """The settings for work that this process does without its team, on all the cores."""
+    if settings.torchrun:  # which gave each process one thread
+        torch.set_num_threads(os.cpu_count() or 1)
+    return settings.model_copy(update={"torchrun": None})
+
+
 def choose_device(name: str) -> torch.device:
     if name == "cpu":
         return torch.device(name)

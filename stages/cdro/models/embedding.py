@@ -51,18 +51,15 @@ class Embedder:
         convolutional network a fifth faster than torch. Transformers gain nothing.
         """
         compute, size = self.compute, self.backbone.geometry.size
-        plain = (
-            compute.device.type == "cpu" and compute.dtype == torch.float32 and not compute.compile
-        )
-        sizes = [(weight.ndim == 4, weight.numel()) for weight in self.network.parameters()]
-        convolutional = 2 * sum(n for kernel, n in sizes if kernel) > sum(n for _, n in sizes)
-        fits = sum(n for _, n in sizes) < LARGEST_GRAPH
-        if plain and convolutional and fits and count * size**2 >= LONG_JOB and not self.graph:
+        plain = compute.device.type == "cpu" and compute.dtype == torch.float32
+        if self.graph or count * size**2 < LONG_JOB or compute.compile or not plain:
+            return
+        weights = sum(weight.numel() for weight in self.network.parameters())
+        kernels = sum(weight.numel() for weight in self.network.parameters() if weight.ndim == 4)
+        if 2 * kernels > weights and weights < LARGEST_GRAPH:
             shape = self.share, size, size, 3
-            images = torch.from_numpy(
-                np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
-            )
-            self.graph = faithful_runner(self.network, images, self.depths)
+            images = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+            self.graph = faithful_runner(self.network, torch.from_numpy(images), self.depths)
 
     @torch.inference_mode()
     def __call__(self, images: Pixels) -> dict[str, Floats]:
