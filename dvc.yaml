@@ -1,22 +1,14 @@
-# Each stage depends on its files, on its script, and through artifacts/code on the library modules
-# that the script imports.
+# Each stage depends on its files, on its section of the settings, and through artifacts/code on the
+# modules and library releases that it imports. configure writes the last two, and always runs.
 
 stages:
-  hash_code:
-    cmd: python stages/hash_code.py
-    deps:
-      - stages
-    outs:
-      - artifacts/code
   configure:
     cmd: python stages/configure.py
+    always_changed: true
     params:
       - params.yaml:
-    deps:
-      - stages/cdro/settings/presets.yaml
-      - stages/configure.py
-      - artifacts/code/configure.json
     outs:
+      - artifacts/code
       - artifacts/settings:
           cache: false
   fetch_backbone:
@@ -24,7 +16,6 @@ stages:
     deps:
       - ${model.weights}
       - artifacts/settings/model.json
-      - stages/fetch_backbone.py
       - artifacts/code/fetch_backbone.json
     outs:
       - artifacts/backbone
@@ -34,20 +25,17 @@ stages:
       - ${data.root}
       - ${data.images}
       - artifacts/settings/data.json
-      - artifacts/backbone/geometry.json
-      - stages/prepare.py
       - artifacts/code/prepare.json
     outs:
-      - data/prepared/images.npy
+      - data/prepared/dataset.safetensors
       - data/prepared/index.safetensors
-      - data/prepared/truth.safetensors
-      - data/prepared/examples.safetensors
+      - data/prepared/images.safetensors
   generate_concepts:
     cmd: python stages/generate_concepts.py
     deps:
       - ${concepts.folder}
       - artifacts/settings/concepts.json
-      - stages/generate_concepts.py
+      - data/prepared/dataset.safetensors
       - artifacts/code/generate_concepts.json
     outs:
       - artifacts/concepts
@@ -58,10 +46,7 @@ stages:
       - artifacts/settings/dro.json
       - artifacts/backbone/backbone.json
       - artifacts/concepts/manifest.json
-      - data/prepared/index.safetensors
-      - data/prepared/truth.safetensors
-      - data/prepared/examples.safetensors
-      - stages/check_inputs.py
+      - data/prepared/dataset.safetensors
       - artifacts/code/check_inputs.json
     outs:
       - artifacts/checked
@@ -71,8 +56,7 @@ stages:
       - artifacts/checked/passed.json
       - artifacts/settings/compute.json
       - artifacts/backbone
-      - data/prepared/images.npy
-      - stages/encode_images.py
+      - data/prepared/images.safetensors
       - artifacts/code/encode_images.json
     outs:
       - artifacts/encoded
@@ -83,9 +67,7 @@ stages:
       - artifacts/settings/compute.json
       - artifacts/backbone
       - artifacts/encoded
-      - data/prepared/images.npy
       - data/prepared/index.safetensors
-      - stages/train_erm.py
       - artifacts/code/train_erm.json
     outs:
       - artifacts/erm
@@ -97,8 +79,6 @@ stages:
       - artifacts/backbone/backbone.json
       - artifacts/erm/body.safetensors
       - artifacts/encoded
-      - data/prepared/images.npy
-      - stages/extract_features.py
       - artifacts/code/extract_features.json
     outs:
       - artifacts/features
@@ -109,9 +89,6 @@ stages:
       - artifacts/backbone/backbone.json
       - artifacts/erm/body.safetensors
       - artifacts/concepts
-      - artifacts/features
-      - data/prepared/examples.safetensors
-      - stages/embed_concepts.py
       - artifacts/code/embed_concepts.json
     outs:
       - artifacts/concept_features.safetensors
@@ -120,36 +97,34 @@ stages:
     deps:
       - artifacts/settings/labels.json
       - artifacts/concept_features.safetensors
+      - artifacts/encoded
       - artifacts/features
       - data/prepared/index.safetensors
-      - stages/fit_cavs.py
       - artifacts/code/fit_cavs.json
     outs:
       - artifacts/cavs.safetensors
   fit_labels:
     cmd: python stages/fit_labels.py
     deps:
-      - artifacts/settings/labels.json
       - artifacts/cavs.safetensors
-      - artifacts/concept_features.safetensors
+      - artifacts/encoded
       - artifacts/features
       - data/prepared/index.safetensors
-      - stages/fit_labels.py
       - artifacts/code/fit_labels.json
     outs:
       - artifacts/groups
   diagnose:
     cmd: python stages/diagnose.py
     deps:
-      - artifacts/erm
+      - artifacts/erm/head.safetensors
+      - artifacts/encoded
       - artifacts/features
       - artifacts/concept_features.safetensors
       - artifacts/groups/inferred.safetensors
       - data/prepared/index.safetensors
-      - stages/diagnose.py
       - artifacts/code/diagnose.json
     outs:
-      - artifacts/diagnoses.json
+      - artifacts/diagnoses.safetensors
   train_dro:
     cmd: python stages/train_dro.py
     deps:
@@ -157,32 +132,27 @@ stages:
       - artifacts/settings/compute.json
       - artifacts/backbone
       - artifacts/erm
+      - artifacts/encoded
       - artifacts/features
       - artifacts/groups/values.safetensors
       - artifacts/checked/oracle.safetensors
-      - data/prepared/images.npy
       - data/prepared/index.safetensors
-      - stages/train_dro.py
       - artifacts/code/train_dro.json
     outs:
       - artifacts/model
       - artifacts/history/dro.json
-      - artifacts/answers.safetensors
+      - artifacts/test_probabilities.safetensors
   evaluate:
     cmd: python stages/evaluate.py
     deps:
       - artifacts/settings/dro.json
       - artifacts/concepts/manifest.json
-      - artifacts/erm
-      - artifacts/answers.safetensors
+      - artifacts/test_probabilities.safetensors
       - artifacts/history/erm.json
       - artifacts/history/dro.json
-      - artifacts/diagnoses.json
-      - artifacts/features
+      - artifacts/diagnoses.safetensors
       - artifacts/groups/inferred.safetensors
-      - data/prepared/index.safetensors
-      - data/prepared/truth.safetensors
-      - stages/evaluate.py
+      - data/prepared/dataset.safetensors
       - artifacts/code/evaluate.json
     outs:
       - artifacts/evaluation
@@ -199,29 +169,24 @@ stages:
       - artifacts/history/erm.json
       - artifacts/history/dro.json
       - artifacts/evaluation
-      - data/prepared/images.npy
-      - data/prepared/index.safetensors
-      - data/prepared/truth.safetensors
-      - data/prepared/examples.safetensors
-      - stages/cdro/report/page.html
-      - stages/report.py
+      - data/prepared/dataset.safetensors
       - artifacts/code/report.json
     outs:
       - artifacts/report.html
 
 plots:
   - Training loss:
-      template: stages/lines.json
+      template: .dvc/plots/lines.json
       x: step
       y: {artifacts/plots/loss.csv: value}
       y_label: loss
   - Validation accuracy:
-      template: stages/lines.json
+      template: .dvc/plots/lines.json
       x: step
       y: {artifacts/plots/accuracy.csv: value}
       y_label: accuracy
   - Group weights:
-      template: stages/lines.json
+      template: .dvc/plots/lines.json
       x: step
       y: {artifacts/plots/group_weights.csv: value}
       y_label: weight

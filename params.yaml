@@ -1,77 +1,74 @@
-# Change these here, or with `dvc exp run -S name=value`. null takes the value of the data set's and
-# the recipe's preset. The four paths cannot be null. docs/parameters.md explains each one.
+# Change these here, or with `dvc exp run -S name=value`. Most projects need only the first few.
+# `preset` takes the value that suits the data set, backbone and recipe: artifacts/settings shows it.
 
-dataset: cmnist_small  # cmnist, waterbirds, celeba, custom, mnist_texture, mnist_patch, mnist_two
-prompt: near  # distant, somewhat_near, in_distribution
-recipe: tuned  # paper
-method: concept_dro  # erm, reweight, jtt, dfr, oracle
-seed: 0
+dataset: cmnist_small       # custom, waterbirds, celeba, cmnist, mnist_texture, mnist_patch, mnist_two
+prompt: near                # distant, somewhat_near, in_distribution, or a name from prompts
+recipe: tuned               # or paper, for the published algorithm
+method: concept_dro         # erm, reweight, jtt, dfr, oracle
+seed: 0                     # for training
+prompts: {}                 # your own: {mine: {backdrop: {lawn: A lawn, studio: A wall}}}
 
-data:
-  root: data/raw
-  images: data/raw
-  seed: 0
-  p_corr: null
-  palette: null
-  examples: null
+data:  # The images
+  root: data/raw            # the table or folder
+  images: data/raw          # where a table's images are, if not beside it
+  seed: 0                   # for splits, painting and examples
+  p_corr: preset            # digits: the share of a class with its own value
+  palette: paper            # digits: paper, easy, or a list of colours
+  examples: 50              # of each value, in_distribution
 
-concepts:
-  folder: data/concepts
-  seed: 0
-  count: null
-  attributes: null
-  generator: null
-  revision: null
-  steps: null
-  guidance: null
-  size: null
+concepts:  # The suspected shortcut
+  folder: data/concepts     # pictures, as attribute/value/image
+  attributes: []            # those to use; empty for all
+  seed: 0                   # for drawing and generating
+  count: preset             # images to make of each value
+  generator: preset         # a diffusers pipeline's hub id or folder
+  revision: preset          # of that hub id
+  steps: preset             # the generator's denoising steps
+  guidance: preset          # its guidance scale
+  size: 512                 # the side of its images
 
-# Your own prompts, to name in `prompt`. For example:
-#   mine: {backdrop: {studio: A photo of a white studio wall, outdoors: [A lawn, A street]}}
-prompts: {}
+model:  # The backbone
+  backbone: preset          # lenet, resnet50, a hub id or a folder
+  frozen: preset            # whether only the head trains
+  weights: data/weights     # a file for a timm backbone
+  size: preset              # the side of the input
+  resize: preset            # the shorter side, before the crop
+  squash: preset            # whether both sides are resized to it
+  mean: preset              # the grey subtracted from pixels
 
-model:
-  backbone: null
-  frozen: null
-  weights: data/weights  # a file; this default stands for none
-  mean: null
-  size: null
-  resize: null
-  squash: null
+compute:  # The hardware
+  device: auto              # or cpu, cuda, cuda:1, mps
+  precision: preset         # auto, float32 or bfloat16
+  compile: false            # whether to use torch.compile
+  torchrun: preset          # its arguments, for several devices
 
-compute:
-  device: auto
-  precision: null
-  compile: null
-  torchrun: null
+erm:  # Training the plain model
+  optimizer: preset         # sgd, adam or adamw
+  lr: preset                # the learning rate
+  weight_decay: preset      # as in torch.optim
+  batch_size: preset        # images a step
+  steps: preset             # a budget that does not grow with the data
+  epochs: preset            # in place of steps
+  schedule: preset          # cosine or constant
+  augment: preset           # affine, mirror or none
+  select: preset            # the best checkpoint on val, or the last
 
-erm:
-  optimizer: null
-  lr: null
-  weight_decay: null
-  batch_size: null
-  epochs: null
-  steps: null
-  schedule: null
-  augment: null
-  select: null
+labels:  # Inferring the groups
+  rule: preset              # joint or published
+  depth: preset             # to read concepts at, if not the rule's choice
 
-labels:
-  rule: null
-  depth: null
-
-dro:
-  optimizer: null
-  lr: null
-  weight_decay: null
-  batch_size: null
-  epochs: null
-  steps: null
-  schedule: null
-  augment: null
-  select: null
-  step_size: null
-  adjustment: null
-  pull: null
-  borrow: null
-  rho: null
+dro:  # Training the robust model
+  optimizer: preset         # sgd, adam or adamw
+  lr: preset                # the learning rate
+  weight_decay: preset      # as in torch.optim
+  batch_size: preset        # images a step
+  steps: preset             # a budget that does not grow with the data
+  epochs: preset            # in place of steps
+  schedule: preset          # cosine or constant
+  augment: preset           # affine, mirror or none
+  select: preset            # the best checkpoint on val, or the last
+  step_size: 0.01           # of the group weights
+  adjustment: preset        # C in small groups' bonus, C / sqrt(size)
+  rho: 0                    # Wasserstein radii, rho / sqrt(size)
+  pull: preset              # penalty on features' spread in a class
+  borrow: preset            # how much of another image's variation

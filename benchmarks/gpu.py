@@ -12,10 +12,10 @@ import cdro
 import inputs
 import ours
 import throughput
-from cdro.models.backbone import lenet
-from cdro.models.compute import choose_device
-from cdro.models.head import Head
-from cdro.models.model import Model
+from cdro.encoders.backbone import lenet
+from cdro.encoders.compute import choose_device
+from cdro.training.model import Head
+from cdro.training.model import Model
 
 
 def check(folder):

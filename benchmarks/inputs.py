@@ -3,11 +3,11 @@
 import numpy as np
 from PIL import Image, ImageColor
 
-from cdro.data.listing import find_images
+from cdro.data.images import find_images
 from cdro.data.prepare import prepare
 from cdro.groups.groups import Groups
-from cdro.models.backbone import lenet
-from cdro.settings.resolve import resolve
+from cdro.encoders.backbone import lenet
+from cdro.config.resolve import resolve
 
 SGD = {"lr": 1e-3, "weight_decay": 5e-4, "batch_size": 32}  # the paper's, on CMNIST
 

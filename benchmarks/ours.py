@@ -10,18 +10,18 @@ from torch import nn
 from cdro.data.images import Decoder
 from cdro.deploy.classifier import Classifier
 from cdro.groups.groups import Groups
-from cdro.models.backbone import lenet
-from cdro.models.body import Body, as_pixels
-from cdro.models.compute import Compute, tune_process
-from cdro.models.embedding import Embedder
-from cdro.models.head import Head
-from cdro.models.model import Model
-from cdro.parallel import in_parallel
-from cdro.settings.resolve import resolve
+from cdro.encoders.backbone import lenet
+from cdro.encoders.body import Body, as_pixels
+from cdro.encoders.compute import Compute, tune_process
+from cdro.encoders.encoder import Encoder
+from cdro.training.model import Head
+from cdro.training.model import Model
+from cdro.runtime.parallel import in_parallel
+from cdro.config.resolve import resolve
 from cdro.settings.schema import ComputeSettings, Geometry
-from cdro.storage import save_arrays
+from cdro.storage.files import save_arrays
 from cdro.training.loop import Trainer
-from cdro.training.plan import Plan, even_odds
+from cdro.training.methods import Plan, balancing_weights
 from worker import rate
 
 RESNET = lenet().model_copy(
@@ -45,7 +45,7 @@ def trainer(file, settings, robust=True, **compute):
         images = np.concatenate(list(in_parallel(Decoder(backbone.geometry), map(Path, images))))
     save_arrays(weights, {})
     groups, rows = Groups([str(g) for g in range(ids.max() + 1)], ids), np.arange(len(ids))
-    plan = Plan(labels, rows, rows[:1], groups, even_odds(groups, rows) if robust else None, robust)
+    plan = Plan(labels, rows, rows[:1], groups, balancing_weights(groups, rows) if robust else None, robust)
     dro = resolve({"recipe": "paper", "dro": settings | {"epochs": 1}}).dro
     torch.manual_seed(0)
     body, head = Body(backbone, weights), nn.Linear(backbone.width, labels.max() + 1)
@@ -85,7 +85,7 @@ def ready(file, precision="auto", every_depth=False):
     model = Model(Path(file).with_name("model"), ["a", "b"], RESNET, head, precision)
     model.save({})
     classifier = Classifier(model)
-    classifier.embedder = Embedder(
+    classifier.embedder = Encoder(
         RESNET, model.body, ComputeSettings(precision=precision), every_depth
     )
     classifier.embedder.expect(10_000)

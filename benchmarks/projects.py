@@ -7,7 +7,7 @@ import time
 from itertools import pairwise
 
 from cdro.cli.init import init
-from cdro.tables import aligned
+from cdro.storage.csv_output import aligned
 
 
 def new_project(folder, data=None, concepts=None, backbone=None):

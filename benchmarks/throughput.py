@@ -8,7 +8,7 @@ from collections import defaultdict
 from statistics import median
 
 import inputs
-from cdro.models.compute import choose_device, has_fast_bfloat16
+from cdro.encoders.compute import choose_device, has_fast_bfloat16
 from projects import show
 from worker import Worker
 

@@ -1,24 +1,8 @@
-"""Run a frozen backbone over the images, once for every later stage, prompt, seed and method."""
+"""Store what training reads: a frozen backbone's features, or else the decoded pixels."""
 
 import pipeline as at
-from cdro.errors import run
-from cdro.models.backbone import Backbone
-from cdro.models.features import list_depths
-from cdro.settings.schema import ComputeSettings
+from cdro.encoders.encode import encode_images
 
-
-def main() -> None:
-    backbone = Backbone.load(at.BACKBONE)
-    if backbone.frozen:
-        from cdro.models.embedding import Embedder
-
-        compute = ComputeSettings.load(at.settings("compute"))
-        at.share_out(compute.torchrun)
-        Embedder(backbone, at.BACKBONE_WEIGHTS, compute).store(at.IMAGES, at.ENCODED, at.SCRATCH)
-    else:
-        list_depths(at.ENCODED, [])
-        print("The backbone is to be trained, so nothing is encoded ahead.")
-
-
-if __name__ == "__main__":
-    run(main)
+backbone, compute = at.BACKBONE.load(), at.SETTINGS["compute"].load()
+at.share_out(backbone.architecture.frozen and compute.torchrun)
+encode_images(at.IMAGES.load(), backbone, compute, at.ENCODED.path)

@@ -1,15 +1,12 @@
-"""Make images that show each value of each attribute. This stage never reads the data."""
+"""Get images that show each value of each attribute."""
 
 import pipeline as at
 from cdro.concepts.collect import collect_concepts
-from cdro.errors import run
-from cdro.settings.schema import ConceptSettings
+from cdro.project.watched import refuse_links
 
-
-def main() -> None:
-    concepts = collect_concepts(ConceptSettings.load(at.settings("concepts")), at.CONCEPTS)
-    print(f"Concepts: {concepts.source}. See {at.CONCEPTS / 'sheet.png'}.")
-
-
-if __name__ == "__main__":
-    run(main)
+settings = at.SETTINGS["concepts"].load()
+if settings.folder:
+    refuse_links(settings.folder, settings.folder)
+concepts = collect_concepts(settings, at.DATASET.load())
+at.CONCEPTS.save(concepts)
+print(f"Concepts: {concepts.source}. See {at.CONCEPTS.path / 'sheet.png'}.")

@@ -1,58 +1,51 @@
-"""Where the pipeline keeps its files, and how a stage is shared among processes."""
+"""What the stages share: where each artifact is kept, and how a stage is split among processes."""
 
 import os
 import shlex
 import sys
 from pathlib import Path
 
-from cdro.startup import start_lean
+from cdro.runtime.program import start_program
+from cdro.storage.records import Artifact
 
-start_lean()
+start_program()
 
-PARAMS = Path("params.yaml")
-STAGES = Path("stages")
-CODE = Path("artifacts/code")
-
-IMAGES = Path("data/prepared/images.npy")
-INDEX = Path("data/prepared/index.safetensors")
-TRUTH = Path("data/prepared/truth.safetensors")
-EXAMPLES = Path("data/prepared/examples.safetensors")
-
-BACKBONE = Path("artifacts/backbone/backbone.json")
-GEOMETRY = Path("artifacts/backbone/geometry.json")
-BACKBONE_WEIGHTS = Path("artifacts/backbone/weights.safetensors")
-CONCEPTS = Path("artifacts/concepts")
-CONCEPT_MANIFEST = CONCEPTS / "manifest.json"
-CHECKED = Path("artifacts/checked/passed.json")
-ORACLE_VALUES = Path("artifacts/checked/oracle.safetensors")
-ENCODED = Path("artifacts/encoded")
-ERM = Path("artifacts/erm")
-ERM_BODY = ERM / "body.safetensors"
-ERM_HISTORY = Path("artifacts/history/erm.json")
-FEATURES = Path("artifacts/features")
-CONCEPT_FEATURES = Path("artifacts/concept_features.safetensors")
-CAVS = Path("artifacts/cavs.safetensors")
-INFERRED = Path("artifacts/groups/inferred.safetensors")
-INFERRED_VALUES = Path("artifacts/groups/values.safetensors")
-GROUP_LIST = Path("artifacts/groups/groups.csv")
-DIAGNOSES = Path("artifacts/diagnoses.json")
-MODEL = Path("artifacts/model")
-HISTORY = Path("artifacts/history/dro.json")
-ANSWERS = Path("artifacts/answers.safetensors")
-EVALUATION = Path("artifacts/evaluation")
-PLOTS = Path("artifacts/plots")
-METRICS = Path("artifacts/metrics.json")
-RESULT = EVALUATION / "result.json"
-REPORT = Path("artifacts/report.html")
-SCRATCH = Path("artifacts/unfinished")  # not an output, so DVC leaves it when a stage starts again
+INDEX = Artifact("data/prepared/index.safetensors", "data.index:Index")
+DATASET = Artifact("data/prepared/dataset.safetensors", "data.dataset:Dataset")  # with true values
+IMAGES = Artifact("data/prepared/images.safetensors", "data.image_sets:Images")
+BACKBONE = Artifact("artifacts/backbone", "encoders.backbone:Backbone")
+CONCEPTS = Artifact("artifacts/concepts", "concepts.concepts:Concepts")
+ORACLE_VALUES = Artifact("artifacts/checked/oracle.safetensors", "data.index:Attributes")
+ENCODED = Artifact("artifacts/encoded", "encoders.features:Stored")
+ERM = Artifact("artifacts/erm", "training.model:Model")
+ERM_HISTORY = Artifact("artifacts/history/erm.json", "training.history:History")
+FEATURES = Artifact("artifacts/features", "encoders.features:Stored")  # empty, if ENCODED has them
+EMBEDDED = Artifact("artifacts/concept_features.safetensors", "concepts.embedded:EmbeddedConcepts")
+CAVS = Artifact("artifacts/cavs.safetensors", "groups.inference:Rules")
+ASSIGNMENT = Artifact("artifacts/groups/inferred.safetensors", "groups.assignment:Assignment")
+INFERRED_VALUES = Artifact("artifacts/groups/values.safetensors", "data.index:Attributes")
+DIAGNOSES = Artifact("artifacts/diagnoses.safetensors", "evaluation.reliance:Diagnoses")
+MODEL = Artifact("artifacts/model", "training.model:Model")
+HISTORY = Artifact("artifacts/history/dro.json", "training.history:History")
+PROBABILITIES = Artifact("artifacts/test_probabilities.safetensors", "core.arrays:NamedArrays")
+EVALUATION = Artifact("artifacts/evaluation/result.json", "evaluation.evaluate:Evaluation")
+FOLDER = Path("artifacts")
+UNFINISHED = FOLDER / "unfinished"  # not an output, so DVC leaves it when a stage starts again
+SETTINGS = {
+    "data": Artifact("artifacts/settings/data.json", "data.settings:DataSettings"),
+    "concepts": Artifact("artifacts/settings/concepts.json", "concepts.settings:ConceptSettings"),
+    "model": Artifact("artifacts/settings/model.json", "encoders.settings:ModelSettings"),
+    "compute": Artifact("artifacts/settings/compute.json", "encoders.settings:ComputeSettings"),
+    "erm": Artifact("artifacts/settings/erm.json", "training.settings:Training"),
+    "labels": Artifact("artifacts/settings/labels.json", "groups.settings:LabelSettings"),
+    "dro": Artifact("artifacts/settings/dro.json", "training.settings:RobustTraining"),
+}
+IN_TORCHRUN = "TORCHELASTIC_RUN_ID" in os.environ
+WRITES = not IN_TORCHRUN or os.environ["RANK"] == "0"  # only one process of several does
 
 
-def settings(section: str) -> Path:
-    return Path(f"artifacts/settings/{section}.json")
-
-
-def share_out(torchrun: str | None) -> None:
+def share_out(torchrun: object) -> None:
     """If `compute.torchrun` is set, start this stage again as that many processes."""
-    if torchrun and "TORCHELASTIC_RUN_ID" not in os.environ:
-        launcher = [sys.executable, "-m", "torch.distributed.run", *shlex.split(torchrun)]
+    if torchrun and not IN_TORCHRUN:
+        launcher = [sys.executable, "-m", "torch.distributed.run", *shlex.split(str(torchrun))]
         os.execv(sys.executable, [*launcher, sys.argv[0]])

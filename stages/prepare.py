@@ -1,25 +1,13 @@
-"""Turn the data set into one array of pixels, an index, and a file of true attribute values."""
+"""Read and check the data: its classes and splits, its true values, and where its images are."""
 
 import pipeline as at
-from cdro.data.index import SPLITS
-from cdro.data.prepare import prepare
-from cdro.errors import run, some
-from cdro.settings.schema import DataSettings, Geometry
+from cdro.data.read import read_dataset
+from cdro.project.watched import check_images_watched
 
-
-def main() -> None:
-    settings = DataSettings.load(at.settings("data"))
-    index, truth = prepare(settings, Geometry.load(at.GEOMETRY), at.IMAGES)
-    index.save(at.INDEX)
-    truth.save(at.TRUTH)
-    truth.sample(index.rows("train"), settings.examples, settings.seed).save(at.EXAMPLES)
-    sizes = ", ".join(f"{len(index.rows(split)):,} {split}" for split in SPLITS)
-    print(
-        f"{len(index.classes)} classes ({some(index.classes)}); images: {sizes}",
-        *index.notes,
-        sep="\n",
-    )
-
-
-if __name__ == "__main__":
-    run(main)
+settings = at.SETTINGS["data"].load()
+dataset = read_dataset(settings)
+check_images_watched(dataset, settings)
+at.INDEX.save(dataset.index)
+at.DATASET.save(dataset)
+at.IMAGES.save(dataset.images)
+print(dataset)

@@ -9,14 +9,14 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from cdro.data.images import fit
-from cdro.errors import CdroError
-from cdro.models.embedding import Embedder
-from cdro.models.fetch import fetch_backbone
-from cdro.models.graph import faithful_runner
-from cdro.models.timm_layers import TimmLayers
-from cdro.models.transformers_layers import TransformersLayers
+from cdro.core.errors import CdroError
+from cdro.encoders.encoder import Encoder
+from cdro.encoders.fetch import fetch_backbone
+from cdro.encoders.graph import faithful_runner
+from cdro.encoders.timm_layers import TimmLayers
+from cdro.encoders.transformers_layers import TransformersLayers
 from cdro.settings.schema import ComputeSettings, ModelSettings
-from cdro.storage import save_arrays
+from cdro.storage.files import save_arrays
 
 TINY = {
     "hidden_size": 16,
@@ -31,7 +31,7 @@ IMAGE = Image.fromarray(NOISE).resize((432, 300), Image.Resampling.BICUBIC)
 def embedder_of(tmp_path, **settings):
     backbone, weights = fetch_backbone(ModelSettings(frozen=True, **settings))
     save_arrays(tmp_path / "weights", weights)
-    return Embedder(
+    return Encoder(
         backbone, tmp_path / "weights", ComputeSettings(device="cpu", precision="float32")
     )
 

@@ -12,8 +12,8 @@ from hatchling.builders.wheel import WheelBuilder
 
 from cdro.cli.compare import summarise
 from cdro.cli.init import init
-from cdro.errors import CdroError
-from cdro.settings.params import read_yaml
+from cdro.core.errors import CdroError
+from cdro.config.params import read_yaml
 from photos import make_concepts, make_photos
 from project import ROOT, Project
 

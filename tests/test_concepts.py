@@ -11,9 +11,9 @@ import torch
 from PIL import Image
 
 from cdro.concepts.collect import collect_concepts
-from cdro.concepts.diffusion import Illustrator
-from cdro.errors import CdroError
-from cdro.settings.resolve import resolve
+from cdro.concepts.diffusion import ImageGenerator
+from cdro.core.errors import CdroError
+from cdro.config.resolve import resolve
 from photos import make_concepts
 
 
@@ -85,9 +85,9 @@ def test_each_value_takes_its_prompts_in_turn(settings, tmp_path):
 
 
 def test_an_image_depends_on_neither_the_batch_size_nor_the_count(settings, tmp_path):
-    few = pixels(Illustrator(settings.generation, 0), 3)
+    few = pixels(ImageGenerator(settings.generation, 0), 3)
     shutil.rmtree(tmp_path / "cache")
-    batched = Illustrator(settings.generation, 0)
+    batched = ImageGenerator(settings.generation, 0)
     batched._batch_size = lambda: 4
     many = pixels(batched, 5)
     assert max(abs(image - many[key]).mean() for key, image in few.items()) < 1
@@ -96,7 +96,7 @@ def test_an_image_depends_on_neither_the_batch_size_nor_the_count(settings, tmp_
 
 def test_an_interrupted_run_keeps_the_images_that_it_finished(settings):
     def generator(calls, limit):
-        made = Illustrator(settings.generation, 0)
+        made = ImageGenerator(settings.generation, 0)
         run = made._run
         made._batch_size = lambda: 1
         made._run = lambda prompts: calls.append(1 / (limit - len(calls))) or run(prompts)
@@ -110,7 +110,7 @@ def test_an_interrupted_run_keeps_the_images_that_it_finished(settings):
 
 @pytest.mark.parametrize("bad", [0, np.nan])
 def test_black_and_broken_images_are_replaced_or_refused(settings, bad):
-    generator = Illustrator(settings.generation, 0)
+    generator = ImageGenerator(settings.generation, 0)
     generator._run = lambda prompts: np.full((len(prompts), 16, 16, 3), bad)
     with pytest.raises(CdroError, match="black or broken"):
         pixels(generator, 3)
@@ -124,7 +124,7 @@ def test_black_and_broken_images_are_replaced_or_refused(settings, bad):
 def test_a_generator_that_cannot_load_names_itself_and_the_way_out(settings, tmp_path):
     generation = settings.generation.model_copy(update={"generator": str(tmp_path / "gone")})
     with pytest.raises(CdroError, match=r"(?s)could not load .*gone.*concepts\.folder"):
-        pixels(Illustrator(generation, 0), 1)
+        pixels(ImageGenerator(generation, 0), 1)
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from PIL import ImageColor
 
 from cdro.data import mnist
 from cdro.data.painted_digits import read_embedded, read_full
-from cdro.errors import CdroError
-from cdro.settings.resolve import resolve
+from cdro.core.errors import CdroError
+from cdro.config.resolve import resolve
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from cdro.data.download import download
-from cdro.errors import CdroError
+from cdro.core.errors import CdroError
 
 CONTENT = bytes(range(256)) * 1024
 CHECKSUM = f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"

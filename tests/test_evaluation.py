@@ -4,17 +4,17 @@ from scipy.stats.contingency import association
 from sklearn.metrics import precision_score, recall_score
 
 from cdro.concepts.embedded import EmbeddedConcept
-from cdro.data.attributes import Attribute, Truth
+from cdro.data.index import Attribute, Truth
 from cdro.data.index import Index
-from cdro.evaluation.accuracy import grade
-from cdro.evaluation.labels import grade_labels
+from cdro.evaluation.grading import grade
+from cdro.evaluation.grading import grade_labels
 from cdro.evaluation.reliance import cramers_v, tcav
-from cdro.evaluation.result import evaluate as evaluate_run
-from cdro.groups.finding import Finding
+from cdro.evaluation.evaluate import evaluate as evaluate_run
+from cdro.groups.assignment import Detection
 from cdro.groups.groups import Groups
-from cdro.groups.inferred import Inferred, Reading
-from cdro.models.head import Head
-from cdro.settings.resolve import resolve
+from cdro.groups.assignment import Assignment, InferredAttribute
+from cdro.training.model import Head
+from cdro.config.resolve import resolve
 
 VALUES = ["land", "water"]
 
@@ -37,8 +37,8 @@ def truth(codes):
 
 
 def inferred(codes):
-    return Inferred(
-        {"background": Reading(VALUES, Finding(shown=True, depth=""), np.eye(2)[codes], None, None)}
+    return Assignment(
+        {"background": Reading(VALUES, Detection(shown=True, depth=""), np.eye(2)[codes], None, None)}
     )
 
 

@@ -4,10 +4,10 @@ from PIL import Image
 
 from cdro.data import images
 from cdro.data.images import Decoder, open_image
-from cdro.data.listing import find_images
-from cdro.errors import CdroError
-from cdro.parallel import in_parallel
-from cdro.settings.schema import Geometry
+from cdro.data.images import find_images
+from cdro.core.errors import CdroError
+from cdro.runtime.parallel import in_parallel
+from cdro.data.images import Geometry
 
 RED = Image.new("RGB", (8, 6), (200, 30, 30))
 

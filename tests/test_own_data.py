@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cdro import limits
+from cdro.core import limits
 from cdro.data import custom
 from cdro.data.index import Index
 from cdro.data.prepare import prepare
 from cdro.data.splits import complete_splits
-from cdro.errors import CdroError
+from cdro.core.errors import CdroError
 from cdro.settings.schema import DataSettings, Geometry
 from photos import make_photos
 

@@ -13,10 +13,10 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import cdro
-from cdro.cli.export import export
-from cdro.cli.predict import predict
+from cdro.cli.model import export
+from cdro.cli.model import predict
 from cdro.data.images import decode
-from cdro.models.embedding import Embedder
+from cdro.encoders.encoder import Encoder
 from photos import make_concepts, make_photos
 from project import Project
 
@@ -123,7 +123,7 @@ def test_the_report_in_a_browser(project):
 
 def test_each_method_trains_its_own_head_on_the_stored_features(project, tmp_path, monkeypatch):
     copy = Project(shutil.copytree(project.folder, tmp_path / "copy"))
-    monkeypatch.delattr(Embedder, "__call__")
+    monkeypatch.delattr(Encoder, "__call__")
     used, heads = {}, set()
     for method in ("erm", "reweight", "jtt", "dfr", "oracle"):
         copy.set({"method": method})

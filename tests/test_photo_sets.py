@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from cdro.data import celeba, waterbirds
 from cdro.data.download import unpack
-from cdro.errors import CdroError
-from cdro.settings.schema import DataSettings
+from cdro.core.errors import CdroError
+from cdro.data.settings import DataSettings
 
 SIGNS = st.sampled_from([-1, 1])
 

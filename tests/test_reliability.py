@@ -23,10 +23,10 @@ from safetensors.numpy import load_file
 
 import cdro
 from cdro import limits, resume
-from cdro.errors import CdroError
-from cdro.models.features import load_features, rows_done, save_features
-from cdro.models.team import Team
-from cdro.rows import start_rows
+from cdro.core.errors import CdroError
+from cdro.encoders.features import load_features, rows_done, save_features
+from cdro.encoders.compute import Team
+from cdro.storage.rows import start_rows
 from photos import make_concepts, make_photos
 from project import ENVIRONMENT, QUICK, STAGES, Project
 

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import softplus
 
-from cdro.errors import CdroError
+from cdro.core.errors import CdroError
 from cdro.wasserstein import logistic_risk, robustify
 from cdro.wasserstein.costs import Cost
 

@@ -1,8 +1,8 @@
 import pytest
 
-from cdro.errors import CdroError
-from cdro.settings.params import DEFAULTS, SECTIONS, read_yaml
-from cdro.settings.resolve import resolve
+from cdro.core.errors import CdroError
+from cdro.config.params import DEFAULTS, SECTIONS, read_yaml
+from cdro.config.resolve import resolve
 from project import ROOT
 
 

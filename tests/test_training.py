@@ -10,23 +10,23 @@ from torch import nn
 from torch.nn import functional as F
 
 from cdro import progress, resume
-from cdro.errors import CdroError
+from cdro.core.errors import CdroError
 from cdro.groups.groups import Groups
-from cdro.models.backbone import lenet
-from cdro.models.body import Body
-from cdro.models.compute import Compute
-from cdro.models.head import Head
-from cdro.rows import Rows
-from cdro.settings.resolve import resolve
-from cdro.storage import save_arrays
+from cdro.encoders.backbone import lenet
+from cdro.encoders.body import Body
+from cdro.encoders.compute import Compute
+from cdro.training.model import Head
+from cdro.storage.rows import Rows
+from cdro.config.resolve import resolve
+from cdro.storage.files import save_arrays
 from cdro.training import batches
 from cdro.training.checkpoint import Checkpoint
-from cdro.training.criterion import Criterion
+from cdro.training.objectives import Criterion
 from cdro.training.frozen import FrozenBody
 from cdro.training.loop import Trainer
 from cdro.training.objectives import spread_within_classes
 from cdro.training.optimizer import Optimizer
-from cdro.training.plan import Plan, even_odds
+from cdro.training.methods import Plan, balancing_weights
 from cdro.wasserstein import logistic_risk
 
 SEEDS = st.integers(0, 10**6)
@@ -35,7 +35,7 @@ IMAGES = np.random.default_rng(0).integers(256, size=(140, 32, 32, 3), dtype=np.
 LABELS, TRAIN, VAL = np.arange(140) % 2, np.arange(100), np.arange(100, 140)
 GROUPS = Groups(list("abcde"), np.r_[4, LABELS[1:] * 2])  # two are empty, and one has one image
 ERM = Plan(LABELS, TRAIN, VAL)
-DRO = Plan(LABELS, TRAIN, VAL, GROUPS, even_odds(GROUPS, TRAIN), robust=True)
+DRO = Plan(LABELS, TRAIN, VAL, GROUPS, balancing_weights(GROUPS, TRAIN), robust=True)
 
 
 @pytest.fixture

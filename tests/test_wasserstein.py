@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from cdro.errors import CdroError
+from cdro.core.errors import CdroError
 from cdro.wasserstein import LinearRegression, LogisticRegression, logistic_risk
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.multiclass import Entropic

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from sklearn import linear_model
 from sklearn.datasets import make_blobs
 
-from cdro.arrays import Floats, Ints
-from cdro.errors import run
-from cdro.settings.params import read_yaml
-from cdro.storage import save_text
-from cdro.tables import save_csv
+from cdro.config.params import read_yaml
+from cdro.core.arrays import Floats, Ints
+from cdro.runtime.program import start_program
+from cdro.storage.csv_output import save_csv
+from cdro.storage.files import save_text
 from cdro.wasserstein import LogisticRegression, logistic_risk
 
 PARAMS = read_yaml(Path("params.yaml"))
@@ -80,4 +80,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    start_program()
+    main()

@@ -1,1 +1,1 @@
-"""The `cdro` command. It alone in the package knows of DVC and of a project's layout."""
+"""The `cdro` command."""

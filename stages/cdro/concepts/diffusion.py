@@ -16,14 +16,16 @@ import torch
 from filelock import FileLock
 from PIL import Image
 
-from cdro.arrays import Floats, chunks
-from cdro.concepts.archive import ConceptImage, png
-from cdro.errors import CdroError, first_line
-from cdro.folders import cache_folder, fingerprint
-from cdro.models.compute import choose_device, has_fast_bfloat16
-from cdro.progress import progress
-from cdro.settings.schema import Generation
-from cdro.storage import writing
+from cdro.concepts.concepts import ConceptImage
+from cdro.concepts.settings import ConceptSettings
+from cdro.core.arrays import Floats, chunks
+from cdro.core.errors import CdroError, first_line
+from cdro.data.images import png
+from cdro.encoders.compute import choose_device, has_fast_bfloat16
+from cdro.runtime.fingerprint import digest, version_of
+from cdro.runtime.parallel import progress
+from cdro.storage.cache import cache_folder
+from cdro.storage.files import writing
 
 ATTEMPTS = 4  # seeds tried for one image
 BYTES_A_PIXEL = 6_000  # of GPU memory, for Stable Diffusion with guidance in float16, with room
@@ -41,14 +43,13 @@ class Request:
         return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6])
 
 
-class Illustrator:
-    def __init__(self, settings: Generation, seed: int) -> None:
-        self.settings, self.seed = settings, seed
-        self.device = choose_device(settings.device)
-        local = Path(settings.generator)
-        recipe = settings.model_dump_json(exclude={"prompts", "device"})
-        recipe += fingerprint(local) if local.is_dir() else ""
-        self.cache = cache_folder() / "generated" / hashlib.sha256(recipe.encode()).hexdigest()[:16]
+class ImageGenerator:
+    def __init__(self, settings: ConceptSettings) -> None:
+        self.settings, self.device = settings, choose_device(settings.device)
+        deciding = {"generator", "revision", "steps", "guidance", "size", "fingerprint"}
+        versions = [version_of(name) for name in ("diffusers", "torch", "transformers")]
+        key = digest(settings.model_dump(include=deciding), versions)
+        self.cache = cache_folder() / "generated" / key
 
     def images(self, count: int) -> Iterator[ConceptImage]:
         """`count` images of each value, taking its prompts in turn."""
@@ -60,22 +61,18 @@ class Illustrator:
         ]
         seeds: dict[Request, int] = {}
         self.cache.mkdir(parents=True, exist_ok=True)
-        with (
-            FileLock(self.cache / "lock"),  # parallel runs would make the same images twice
-            progress(f"Generating ({self.device})", len(requests)) as self.bar,
-        ):
+        lock = FileLock(self.cache / "lock")  # parallel runs would make the same images twice
+        with lock, progress(f"Generating ({self.device})", len(requests)) as self.bar:
             for attempt in range(ATTEMPTS):
-                tried = {r: r.seed(self.seed, attempt) for r in requests if r not in seeds}
+                tried = {r: r.seed(self.settings.seed, attempt) for r in requests if r not in seeds}
                 self._make({seed: request.prompt for request, seed in tried.items()})
                 seeds |= {r: seed for r, seed in tried.items() if self._path(seed).exists()}
                 if not seeds:
                     break
         if failed := [request for request in requests if request not in seeds]:
-            raise CdroError(
-                f"{self.settings.generator} keeps giving black or broken images for "
-                f"{failed[0].prompt!r}: its safety checker objects, or float16 overflows.\n"
-                "Reword the prompt, set compute.device to cpu, or give photographs in concepts.folder."
-            )
+            cause = f"The generator keeps giving black or broken images for {failed[0].prompt!r}."
+            advice = "Its safety checker objects, or float16 overflows: reword it, or use the CPU."
+            raise CdroError(cause, advice)
         for request in requests:
             content = self._path(seeds[request]).read_bytes()
             origin = {"prompt": request.prompt, "seed": seeds[request]}
@@ -98,15 +95,12 @@ class Illustrator:
 
     def _run(self, prompts: dict[int, str]) -> Floats:
         settings = self.settings
+        # Noise is drawn on the CPU, so that a seed means the same on every device.
+        noise = [torch.Generator().manual_seed(seed) for seed in prompts]
+        options = {"num_inference_steps": settings.steps, "guidance_scale": settings.guidance}
+        options |= {"height": settings.size, "width": settings.size}
         return self.pipeline(
-            prompt=list(prompts.values()),
-            # On the CPU, so that a seed means the same noise on every device.
-            generator=[torch.Generator().manual_seed(seed) for seed in prompts],
-            num_inference_steps=settings.steps,
-            guidance_scale=settings.guidance,
-            height=settings.size,
-            width=settings.size,
-            output_type="np",
+            [*prompts.values()], generator=noise, output_type="np", **options
         ).images
 
     def _batch_size(self) -> int:
@@ -121,17 +115,12 @@ class Illustrator:
 
         on_cpu = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
         try:
-            pipeline = AutoPipelineForText2Image.from_pretrained(
-                self.settings.generator,
-                revision=self.settings.revision,
-                dtype=on_cpu if self.device.type == "cpu" else torch.float16,
-                use_safetensors=True,
-            )
+            dtype = on_cpu if self.device.type == "cpu" else torch.float16
+            options = {"revision": self.settings.revision, "dtype": dtype, "use_safetensors": True}
+            pipeline = AutoPipelineForText2Image.from_pretrained(self.settings.generator, **options)
         except (OSError, ValueError) as error:
-            raise CdroError(
-                f"concepts.generator: could not load {self.settings.generator}. {first_line(error)}\n"
-                "Check the id and the network, and run `hf auth login` if the model is gated. "
-                "Or do without it: put photographs in concepts.folder."
-            ) from error
+            cause = f"concepts.generator: could not load {self.settings.generator}."
+            advice = "Check the id and network, try `hf auth login`, or use concepts.folder."
+            raise CdroError(f"{cause} {first_line(error)}", advice) from error
         pipeline.set_progress_bar_config(disable=True)
         return pipeline.to(self.device)

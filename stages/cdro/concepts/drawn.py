@@ -7,24 +7,27 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from cdro.arrays import Array
-from cdro.concepts.archive import ConceptImage, png
+from cdro.concepts.concepts import ConceptImage
+from cdro.concepts.settings import ConceptSettings
+from cdro.core.arrays import Array
+from cdro.data.images import png
 from cdro.data.painting import SIZE, paint
-from cdro.settings.schema import Drawing
 
 LETTERS = "ACEFHKMNPRTUVWXY"  # none that passes for a digit
 SCALE = 3  # figures are drawn large and shrunk, which smooths their edges
 SIDE = SIZE * SCALE
+_font = cache(ImageFont.load_default)
 
 
-def draw_concepts(drawing: Drawing, count: int, seed: int) -> Iterator[ConceptImage]:
+def draw_concepts(settings: ConceptSettings) -> Iterator[ConceptImage]:
     """`count` figures for each value, with that attribute alone painted on."""
-    for attribute, values in drawing.painted.items():
+    for attribute, values in settings.painted.items():
         for value in values:
-            for number in range(count):
+            for number in range(settings.count):
                 # Seeded by name, so that neither the count nor the order of values changes an image.
-                rng = np.random.default_rng([seed, number, *f"{attribute}/{value}".encode()])
-                ink = _ink(drawing.figure, attribute, rng)[None]
+                name = f"{attribute}/{value}".encode()
+                rng = np.random.default_rng([settings.seed, number, *name])
+                ink = _ink(settings.figure, attribute, rng)[None]
                 (image,) = paint(ink, {attribute: [value]}, {attribute: np.zeros(1, int)}, rng)
                 yield ConceptImage(attribute, value, png(Image.fromarray(image)), ".png", {})
 
@@ -48,6 +51,3 @@ def _ink(figure: str, attribute: str, rng: Generator) -> Array:
         fill = 255 * int(rng.integers(2))
         draw.regular_polygon(circle, sides, turn, fill, outline=255, width=2 * SCALE)
     return np.asarray(canvas.reduce(SCALE))
-
-
-_font = cache(ImageFont.load_default)

@@ -1,1 +1,1 @@
-"""Data sets: one reader each, and the files that they are prepared into."""
+"""Data sets: one reader each, and the Dataset that they all become."""

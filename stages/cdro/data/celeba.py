@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from cdro.data.sheets import read_sheet, read_text, translate
+from cdro.core.errors import CdroError, some
+from cdro.data.csv_input import read_csv, read_text, translate
+from cdro.data.settings import DataSettings
 from cdro.data.source import SPLIT_NAMES, Source, locate
-from cdro.errors import CdroError, some
-from cdro.settings.schema import DataSettings
 
 IMAGES = 202_599
 INSTRUCTIONS = """\
@@ -23,10 +23,8 @@ def read(settings: DataSettings) -> Source:
     attributes_path = _find(settings.root, "list_attr_celeba.txt", "list_attr_celeba.csv")
     splits_path = _find(settings.root, "list_eval_partition.txt", "list_eval_partition.csv")
     folder = _find(settings.root, "img_align_celeba/*.jpg").parent
-    attributes, splits = (
-        _read(attributes_path, "blond_hair", "male"),
-        _read(splits_path, "partition"),
-    )
+    attributes = _read(attributes_path, "blond_hair", "male")
+    splits = _read(splits_path, "partition")
     hair, gender = {"-1": "not blond", "1": "blond"}, {"-1": "female", "1": "male"}
     attributes["label"] = translate(attributes_path, attributes.pop("blond_hair"), hair)
     attributes["gender"] = translate(attributes_path, attributes.pop("male"), gender)
@@ -36,10 +34,8 @@ def read(settings: DataSettings) -> Source:
     for path, sheet in ((attributes_path, attributes), (splits_path, splits)):
         counts = sheet["path"].value_counts().reindex(table["path"], fill_value=0)
         if wrong := list(counts.index[counts != 1]):
-            raise CdroError(
-                f"{path} should have one row for each image in {folder}, and does not for "
-                f"{some(wrong)}.\nIf it was cut short, fetch it again."
-            )
+            cause = f"{path} should have one row for each image, and does not for {some(wrong)}."
+            raise CdroError(cause, "If it was cut short, fetch it again.")
         table = table.merge(sheet, on="path")
     subset = f"This is a subset of CelebA: {len(table):,} of its {IMAGES:,} images."
     return Source(table, folder, ["gender"], [subset] if len(table) < IMAGES else [])
@@ -49,14 +45,14 @@ def _find(root: Path, *patterns: str) -> Path:
     """Copies keep their files in the root, or up to two folders down (Anno/, celeba/Eval/)."""
     if found := locate(root, *patterns, depth=2):
         return found[0]
-    raise CdroError(f"data.root: {root} has no {patterns[0]}.\n{INSTRUCTIONS}")
+    raise CdroError(f"data.root: {root} has no {patterns[0]}.", f"{INSTRUCTIONS}")
 
 
 def _read(path: Path, *columns: str) -> pd.DataFrame:
     """`path` and `columns` from either layout's list, indexed by line number."""
     if path.suffix == ".csv":
         required = {"path": ["image_id", "filename"]} | {name: [name] for name in columns}
-        return read_sheet(path, required, only=True)
+        return read_csv(path, required, only=True)
     # The original lists are spaced unevenly. That of attributes starts with a count and a header
     # that leaves out the first column; that of splits has neither.
     header, table = ["path", "partition"], {}

@@ -1,5 +1,8 @@
-"""Image files to arrays of one size."""
+"""Image files: finding them, and decoding them to arrays of one size."""
 
+import io
+import os
+import re
 from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,13 +11,39 @@ from typing import IO, Self
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from cdro.arrays import Array
-from cdro.errors import CdroError
-from cdro.limits import LISTED, PIXELS
-from cdro.parallel import in_parallel
-from cdro.settings.schema import Geometry
+from cdro.core.arrays import Array
+from cdro.core.errors import CdroError
+from cdro.core.limits import LISTED, PIXELS
+from cdro.core.settings import Count
+from cdro.runtime.parallel import in_parallel
+from cdro.storage.records import Record
 
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif"}
+SUFFIXES |= {".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm"}
+# Photographs that we cannot decode. They are reported, where other files are passed over.
+UNSUPPORTED = {".heic", ".heif"}
+
+
+HIDDEN = re.compile(r"\.|__MACOSX$|@eaDir$")
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Image files at any depth, in order, without hidden files and folders."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = (name for name in folders if not HIDDEN.match(name))
+        found += [Path(parent, name) for name in names if not HIDDEN.match(name)]
+    return sorted(path for path in found if path.suffix.lower() in SUFFIXES | UNSUPPORTED)
+
+
+class Geometry(Record):
+    """How a picture of any size becomes a square of `size` pixels."""
+
+    size: Count
+    resize: Count  # the shorter side, before the centre is cropped
+    squash: bool = False  # resize both sides, and so change the aspect ratio
+    interpolation: str = "bilinear"
 
 
 class UnreadableImageError(CdroError):
@@ -42,13 +71,9 @@ def open_image(file: Path | IO[bytes], side: int) -> Image.Image:
 def as_shown(image: Image.Image) -> Image.Image:
     """Upright, as RGB, and on white where it is transparent."""
     image.load()
-    if (
-        image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-    ):  # or it would make a copy for nothing
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # it copies even an upright image
         image = ImageOps.exif_transpose(image)
-    if (
-        image.mode == "F" and np.nanmax(np.asarray(image)) <= 1
-    ):  # which `convert` would round to black
+    if image.mode == "F" and np.nanmax(np.asarray(image)) <= 1:  # `convert` would give black
         image = image.point(lambda level: 255 * level)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip, not scale
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
@@ -57,16 +82,14 @@ def as_shown(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def fit(image: Image.Image, geometry: Geometry) -> Array:
+def to_square(image: Image.Image, geometry: Geometry) -> Array:
     """Resize, then crop the centre, to (size, size, 3) bytes.
 
     The rounding is torchvision's. Where the margin is odd, transformers may crop one pixel over.
     """
     size, short = geometry.size, min(image.size)
-    width, height = (
-        geometry.resize if geometry.squash else geometry.resize * side // short
-        for side in image.size
-    )
+    scaled = (geometry.resize * side // short for side in image.size)
+    width, height = [geometry.resize] * 2 if geometry.squash else scaled
     left, top = round((width - size) / 2), round((height - size) / 2)
     # Only the part that survives the crop is resized.
     x, y = image.width / width, image.height / height
@@ -75,36 +98,34 @@ def fit(image: Image.Image, geometry: Geometry) -> Array:
     return np.asarray(image.resize((size, size), method, (left * x, top * y, right, bottom)))
 
 
-def decode(file: Path | IO[bytes], geometry: Geometry) -> Array:
-    return fit(open_image(file, geometry.resize), geometry)
+def png(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()
 
 
 class Decoder:
     """Decodes files, and notes the ones that fail so that all are reported at once."""
 
-    def __init__(self, geometry: Geometry) -> None:
-        self.geometry = geometry
+    def __init__(self, geometry: Geometry | None = None) -> None:
+        self.geometry = geometry or Geometry(size=8, resize=8)  # the cheapest, to find faults
         self.faults: dict[Path, str] = {}
-
-    @classmethod
-    def trial(cls, paths: Iterable[Path]) -> Self:
-        """A decoder that has tried each file, at the least cost."""
-        decoder = cls(Geometry(size=8, resize=8))
-        deque(in_parallel(decoder, paths), maxlen=0)
-        return decoder
 
     def __call__(self, path: Path) -> Array:
         """The file's pixels, or black ones if it fails."""
         try:
-            return decode(path, self.geometry)
+            return to_square(open_image(path, self.geometry.resize), self.geometry)
         except UnreadableImageError as error:
             self.faults[path] = str(error)
             return np.zeros((self.geometry.size, self.geometry.size, 3), np.uint8)
+
+    def try_all(self, paths: Iterable[Path]) -> Self:
+        deque(in_parallel(self, paths), maxlen=0)
+        return self
 
     def check(self, total: int, advice: str = "Replace or remove them.") -> None:
         if self.faults:
             listed = sorted(self.faults.items())[:LISTED]
             lines = "".join(f"  {path}: {cause}\n" for path, cause in listed)
-            raise CdroError(
-                f"{lines}{len(self.faults):,} of {total:,} images cannot be used. {advice}"
-            )
+            cause = f"{len(self.faults):,} of {total:,} images cannot be used."
+            raise CdroError(lines + cause, advice)

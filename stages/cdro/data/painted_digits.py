@@ -1,16 +1,14 @@
 """Colored MNIST and its kin: five classes of digit, with shortcuts painted on."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from cdro.arrays import Ints, chunks
+from cdro.core.arrays import Ints, NamedArrays, chunks
 from cdro.data.mnist import Digits, embedded_digits, full_digits
 from cdro.data.painting import paint
+from cdro.data.settings import DataSettings
 from cdro.data.source import Source
-from cdro.settings.schema import DataSettings
 
 CLASSES = np.array(["0-1", "2-3", "4-5", "6-7", "8-9"])
 
@@ -21,7 +19,7 @@ def read_embedded(settings: DataSettings) -> Source:
     ink, digits = embedded_digits()
     train, val, test = np.split(rng.permutation(len(digits)), [3200, 4000])
     splits = {"train": train, "val": val, "test": test}
-    return _source(Digits(ink, digits), splits, settings, rng, every_way=True)
+    return _source(Digits(ink, digits), splits, settings, rng)
 
 
 def read_full(settings: DataSettings) -> Source:
@@ -32,17 +30,11 @@ def read_full(settings: DataSettings) -> Source:
     count = len(first.digits)
     train, val = np.split(rng.permutation(count), [count * 4 // 5])
     splits = {"train": train, "val": val, "test": np.arange(count, len(both.digits))}
-    return _source(both, splits, settings, rng, every_way=False)
+    return _source(both, splits, settings, rng)
 
 
-def _source(
-    mnist: Digits,
-    splits: Mapping[str, Ints],
-    settings: DataSettings,
-    rng: Generator,
-    *,
-    every_way: bool,
-) -> Source:
+def _source(mnist: Digits, splits: NamedArrays, settings: DataSettings, rng: Generator) -> Source:
+    every_way = settings.reader == "embedded_digits"
     shortcuts = settings.painted
     counts = [len(values) for values in shortcuts.values()]
     tables = []
@@ -61,10 +53,9 @@ def _source(
 
     rows = table.pop("row").to_numpy()
     ink = np.pad(mnist.ink[rows], ((0, 0), (2, 2), (2, 2)))
-    painted = [
-        paint(ink[part], shortcuts, {name: table[name].to_numpy()[part] for name in shortcuts}, rng)
-        for part in chunks(len(ink), 2048)
-    ]
+    drawn = {name: table[name].to_numpy() for name in shortcuts}
+    parts = ((ink[p], {n: c[p] for n, c in drawn.items()}) for p in chunks(len(ink), 2048))
+    painted = [paint(part, shortcuts, codes, rng) for part, codes in parts]
     for name, values in shortcuts.items():
         table[name] = np.array(values)[table[name]]
     table["label"] = CLASSES[mnist.digits[rows] // 2]

@@ -1,20 +1,18 @@
 """Shortcuts that can be painted onto a figure, be it a digit or a drawn concept."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 from PIL import ImageColor
 
-from cdro.arrays import Array, Floats, Ints, Pixels
+from cdro.core.arrays import Array, Floats, NamedArrays, Pixels
 
 SIZE = 32
 Y, X = np.mgrid[:SIZE, :SIZE].astype(np.float32)
 
 
-def paint(
-    ink: Array, values: Mapping[str, list[str]], codes: Mapping[str, Ints], rng: Generator
-) -> Pixels:
+def paint(ink: Array, values: dict[str, list[str]], codes: NamedArrays, rng: Generator) -> Pixels:
     """White-on-black figures, (images, 32, 32), with each attribute's value painted on."""
     cover = ink[..., None] / np.float32(255)
     images = cover.repeat(3, axis=-1)
@@ -32,9 +30,8 @@ def _colour(images: Floats, cover: Floats, value: str, rng: Generator) -> Floats
 
 def _texture(images: Floats, cover: Floats, value: str, rng: Generator) -> Floats:
     """A grey pattern behind the figure. Its period, phase and brightness vary for all alike."""
-    period, x_phase, y_phase, brightness = rng.uniform(
-        (4, 0, 0, 0.25), (7, 7, 7, 0.5), (len(images), 1, 1, 4)
-    ).transpose(3, 0, 1, 2)
+    drawn = rng.uniform((4, 0, 0, 0.25), (7, 7, 7, 0.5), (len(images), 1, 1, 4))
+    period, x_phase, y_phase, brightness = drawn.transpose(3, 0, 1, 2)
 
     def wave(position: Floats, phase: Floats) -> Floats:
         return np.sin(2 * np.pi * position / period + phase)

@@ -1,22 +1,16 @@
-"""What every reader returns."""
+"""What every reader returns, and finding a data set's files."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from cdro.arrays import Pixels
+from cdro.core.arrays import Pixels
 
 # The names that tables and folders give the splits.
-SPLIT_NAMES = {
-    name: split
-    for split, names in {
-        "train": ("train", "training", "0"),
-        "val": ("val", "valid", "validation", "dev", "1"),
-        "test": ("test", "testing", "2"),
-    }.items()
-    for name in names
-}
+SPLIT_NAMES = dict.fromkeys(("train", "training", "0"), "train")
+SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "1"), "val")
+SPLIT_NAMES |= dict.fromkeys(("test", "testing", "2"), "test")
 SPLIT_WORDS = {name: split for name, split in SPLIT_NAMES.items() if name.isalpha()}
 
 
@@ -37,8 +31,5 @@ class Source:
 def locate(root: Path, *names: str, depth: int = 1) -> list[Path]:
     """The files of these names in `root`, or else at the first level that has any, to `depth`."""
     levels = ("*/" * level for level in range(depth + 1))
-    found = (
-        [path for name in names for path in sorted(root.glob(above + name)) if path.is_file()]
-        for above in levels
-    )
+    found = ([p for n in names for p in sorted(root.glob(up + n)) if p.is_file()] for up in levels)
     return next(filter(None, found), [])

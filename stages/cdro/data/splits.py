@@ -17,7 +17,8 @@ HELD_OUT = 0.15  # for each of validation and test
 def complete_splits(table: pd.DataFrame, seed: int) -> tuple["pd.Series[str]", list[str]]:
     """Every image's split, and notes on those that were made."""
     splits, notes = table["split"].copy(), []
-    lots = table["path"].map(lambda path: _lot(f"{seed} {path}"))
+    hashes = table["path"].map(lambda path: hashlib.sha256(f"{seed} {path}".encode()).digest()[:6])
+    lots = hashes.map(int.from_bytes) / 2**48
 
     def divide(rows: "pd.Series[bool]", stay: str, shares: dict[str, float], what: str) -> None:
         splits[rows] = stay
@@ -44,7 +45,3 @@ def complete_splits(table: pd.DataFrame, seed: int) -> tuple["pd.Series[str]", l
     if blank.any():
         divide(blank, "train", dict.fromkeys(SPLITS[1:], HELD_OUT), "images with no split")
     return splits, notes
-
-
-def _lot(key: str) -> float:
-    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48

@@ -1,21 +1,24 @@
-"""A trained model that labels images just as the pipeline's evaluation does."""
+"""Trained models in use. They predict just as the pipeline's evaluation does."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 from pydantic import ValidationError
 
-from cdro.arrays import Array, Floats
-from cdro.data.images import Decoder, as_shown, fit
-from cdro.errors import CdroError, suggest
-from cdro.models.embedding import Embedder
-from cdro.models.features import PENULTIMATE
-from cdro.models.model import Model
-from cdro.parallel import in_parallel
-from cdro.settings.schema import DEVICES, ComputeSettings
+from cdro.core.arrays import PENULTIMATE, Array, Floats
+from cdro.core.errors import CdroError, suggest
+from cdro.data.images import Decoder, as_shown, to_square
+from cdro.encoders.encoder import Encoder
+from cdro.encoders.settings import DEVICES, ComputeSettings
+from cdro.runtime.parallel import in_parallel
+from cdro.storage.files import Folder
+from cdro.training.model import Model
 
 Picture = str | os.PathLike[str] | Image.Image
 
@@ -26,10 +29,9 @@ class Classifier:
         try:
             settings = ComputeSettings(device=str(device), precision=model.precision)
         except ValidationError as error:
-            raise CdroError(
-                f"The device {device} is not known. {suggest(device, DEVICES)}"
-            ) from error
-        self.embedder = Embedder(model.backbone, model.body, settings, every_depth=False)
+            cause = f"The device {device} is not known. {suggest(device, DEVICES)}"
+            raise CdroError(cause) from error
+        self.encoder = Encoder(model.body, settings, every_depth=False)
 
     def predict(self, images: Picture | Iterable[Picture]) -> list[str]:
         """The class of each file or Pillow image."""
@@ -37,29 +39,55 @@ class Classifier:
 
     def predict_proba(self, images: Picture | Iterable[Picture]) -> Floats:
         """(images, classes), in the order of `classes`."""
-        pictures = [images] if isinstance(images, str | os.PathLike | Image.Image) else list(images)
-        decoder = Decoder(self.model.backbone.geometry)
+        several = isinstance(images, Iterable) and not isinstance(images, str)
+        pictures: list[Any] = list(images) if several else [images]  # type: ignore[arg-type]
+        decoder = Decoder(self.encoder.geometry)
         batches = list(self.batches(pictures, decoder))
         decoder.check(len(pictures))
         return np.concatenate([np.empty((0, len(self.classes))), *batches])
 
     def batches(self, pictures: Sequence[Picture], decoder: Decoder) -> Iterator[Floats]:
         """Probabilities, a batch at a time. `decoder` notes the files that fail."""
-
-        def pixels(picture: Picture) -> Array:
-            if isinstance(picture, Image.Image):
-                return fit(as_shown(picture), decoder.geometry)
-            if not isinstance(picture, str | os.PathLike):
-                raise CdroError(
-                    "Give paths or Pillow images. Image.fromarray makes one of an array."
-                )
-            return decoder(Path(picture))
-
-        self.embedder.expect(len(pictures))
-        for batch in in_parallel(pixels, pictures, self.embedder.batch_size):
-            yield self.model.head.probabilities(self.embedder(np.stack(batch))[PENULTIMATE])
+        self.encoder.expect(len(pictures))
+        for batch in in_parallel(partial(_pixels, decoder), pictures, self.encoder.batch_size):
+            yield self.model.head.probabilities(self.encoder(np.stack(batch))[PENULTIMATE])
 
 
-def load(folder: str | os.PathLike[str] = "artifacts/model", device: str = "auto") -> Classifier:
+def _pixels(decoder: Decoder, picture: Picture) -> Array:
+    if isinstance(picture, Image.Image):
+        return to_square(as_shown(picture), decoder.geometry)
+    if not isinstance(picture, str | os.PathLike):
+        raise CdroError("Give paths or Pillow images. Image.fromarray makes one of an array.")
+    return decoder(Path(picture))
+
+
+class EmbeddingClassifier:
+    def __init__(self, model: Model) -> None:
+        self.model, self.classes = model, model.classes
+
+    def predict(self, X: ArrayLike) -> list[object]:
+        """The class of each row."""
+        return [self.classes[best] for best in self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """(rows, classes), in the order of `classes`."""
+        from cdro.data.embeddings import as_features  # and with it scikit-learn
+
+        head, columns = self.model.head, self.model.columns
+        (features,) = as_features(X, "X", {PENULTIMATE: columns} if columns else {}).values()
+        if features.shape[1] != head.weight.shape[1]:
+            cause = f"X has {features.shape[1]} columns, and had {head.weight.shape[1]} in `fit`."
+            raise CdroError(cause)
+        return head.probabilities(features)
+
+
+AnyClassifier = Classifier | EmbeddingClassifier
+
+
+def load(folder: Folder = "artifacts/model", device: str = "auto") -> AnyClassifier:
     """The model in `folder`. Nothing is downloaded, and no code comes from the folder."""
-    return Classifier(Model.load(Path(folder)), device)
+    return classifier_of(Model.load(Path(folder)), device)
+
+
+def classifier_of(model: Model, device: str) -> AnyClassifier:
+    return Classifier(model, device) if model.backbone else EmbeddingClassifier(model)

@@ -4,20 +4,19 @@ Nothing here uses true attribute values or test images.
 """
 
 import numpy as np
+from numpy.random import Generator
 
-from cdro.arrays import Floats, Ints
-from cdro.concepts.embedded import EmbeddedConcept
+from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
+from cdro.core.arrays import PENULTIMATE, Floats, Ints
+from cdro.core.moments import means_by, unit
 from cdro.data.index import Index
-from cdro.groups.finding import Finding
+from cdro.encoders.features import Features
+from cdro.groups.assignment import Assignment, Detection
 from cdro.groups.groups import Groups
-from cdro.groups.inferred import Reading
-from cdro.models.features import PENULTIMATE
-from cdro.models.head import Head
-from cdro.moments import means_by, unit
-from cdro.settings.schema import Record
+from cdro.storage.records import Record
+from cdro.training.model import Head
 
-CONCEPT_DRAWS = 200
-TCAV_IMAGES = 5000
+RESAMPLED, RANDOM, IMAGES = 20, 200, 5000  # concepts of each kind, and images to test them on
 
 
 class Tcav(Record):
@@ -28,8 +27,38 @@ class Tcav(Record):
     p_value: float  # the share of random concepts that move the model at least as much
 
 
-class Diagnosis(Record):
-    finding: Finding
+def tcav(concept: EmbeddedConcept, head: Head, predicted: Floats, y: Ints, usual: Ints) -> Tcav:
+    """A concept's CAVs come from resampled concept images, and a random one's from shuffled values."""
+    rng, features, codes = np.random.default_rng(0), concept.features[PENULTIMATE], concept.codes
+    images = rng.permutation(len(y))[:IMAGES]
+    gradients = _logit_gradients(predicted[images], y[images])
+    draws = [_resampled(codes, rng) for _ in range(RESAMPLED)]
+    draws += [rng.permutation(len(codes)) for _ in range(RANDOM)]
+    means = (means_by(features[rows], codes) for rows in draws)
+    moves = (unit(m - m.mean(axis=0)) @ head.weight.T for m in means)  # of each logit, by each CAV
+    derivatives = np.array([(gradients * m[usual[y[images]]]).sum(axis=1) for m in moves])
+    real, random = derivatives[:RESAMPLED], derivatives[RESAMPLED:]
+    p_value = ((random.mean(axis=1) >= real.mean()).sum() + 1) / (RANDOM + 1)
+    return Tcav(score=(real > 0).mean(), random_score=(random > 0).mean(), p_value=p_value)
+
+
+def _logit_gradients(probabilities: Floats, labels: Ints) -> Floats:
+    """Of log p(class), divided by 1 - p(class) so that confident images count as much as others."""
+    own = np.eye(probabilities.shape[1])[labels]
+    others = (probabilities + 1e-300) * (1 - own)
+    return own - others / others.sum(axis=1, keepdims=True)
+
+
+def _resampled(codes: Ints, rng: Generator) -> Ints:
+    """A bootstrap sample of each value's images."""
+    rows = np.empty_like(codes)
+    for own in (np.flatnonzero(codes == code) for code in np.unique(codes)):
+        rows[own] = rng.choice(own, len(own))
+    return rows
+
+
+class Diagnosis(Record, frozen=False):
+    finding: Detection
     values: list[str]
     # The rest is left out for a concept that the data does not show.
     sizes: list[list[int]] = []  # training images, by class and value
@@ -46,69 +75,31 @@ class Diagnosis(Record):
         return self.majority_accuracy - self.minority_accuracy
 
 
-class Diagnoses(Record):
-    attributes: dict[str, Diagnosis]
+Diagnoses = dict[str, Diagnosis]  # by attribute
 
 
 def diagnose(
-    index: Index, reading: Reading, concept: EmbeddedConcept, head: Head, val_features: Floats
-) -> Diagnosis:
-    """`val_features` are the validation images' in the penultimate layer of the ERM model."""
-    if not reading.finding.shown:
-        return Diagnosis(finding=reading.finding, values=reading.values)
-    val, groups = index.rows("val"), Groups.of(index, {"": reading.attribute})
-    sizes, in_majority = groups.by_class(index), ~groups.minority(index)[val]
-    labels, probabilities = index.labels[val], head.probabilities(val_features)
+    index: Index, assignment: Assignment, concepts: EmbeddedConcepts, erm: Head, features: Features
+) -> Diagnoses:
+    """`features` are the images' in the plain model, whose head is `erm`."""
+    val, inferred = index.rows("val"), assignment.inferred.items()
+    probabilities = erm.probabilities(features[PENULTIMATE][val])
+    diagnoses = {name: Diagnosis(finding=a.detection, values=a.values) for name, a in inferred}
+    labels = index.labels[val]
     right = probabilities.argmax(axis=1) == labels
-    return Diagnosis(
-        finding=reading.finding,
-        values=reading.values,
-        sizes=sizes.tolist(),
-        association=cramers_v(sizes),
-        tcav=tcav(concept, head, probabilities, labels, sizes.argmax(axis=1)),
-        majority_accuracy=right[in_majority].mean() if in_majority.any() else None,
-        minority_accuracy=right[~in_majority].mean() if not in_majority.all() else None,
-    )
+    for name, attribute in assignment.attributes.items():
+        groups = Groups.of(index, {name: attribute})
+        sizes, in_majority = groups.by_class(index), ~groups.minority(index)[val]
+        found = diagnoses[name]
+        found.sizes, found.association = sizes.tolist(), cramers_v(sizes)
+        found.tcav = tcav(concepts[name], erm, probabilities, labels, sizes.argmax(axis=1))
+        found.majority_accuracy = float(right[in_majority].mean()) if any(in_majority) else None
+        found.minority_accuracy = None if all(in_majority) else float(right[~in_majority].mean())
+    return diagnoses
 
 
 def cramers_v(sizes: Ints) -> float:
-    """scipy.stats has this too, but takes longer to import than the whole stage to run."""
-    table = sizes[sizes.any(axis=1)][:, sizes.any(axis=0)] / sizes.sum()
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0))
-    return float(np.sqrt(((table - expected) ** 2 / expected).sum() / max(min(table.shape) - 1, 1)))
+    from scipy.stats.contingency import association
 
-
-def tcav(
-    concept: EmbeddedConcept, head: Head, probabilities: Floats, labels: Ints, usual: Ints
-) -> Tcav:
-    """A concept's CAVs come from resampled concept images, and a random one's from shuffled values."""
-    rng = np.random.default_rng(0)
-    features, codes = concept.features[PENULTIMATE], concept.codes
-    images = rng.permutation(len(labels))[:TCAV_IMAGES]
-    labels = labels[images]
-    # The slope of log p(class) along a direction is this mix of the logits' slopes, up to a
-    # positive factor. Dividing it out keeps confident images from counting for nothing.
-    rivals = probabilities[images] + 1e-300
-    rivals[np.arange(len(labels)), labels] = 0
-    mix = np.eye(len(usual))[labels] - rivals / rivals.sum(axis=1, keepdims=True)
-
-    def slopes(rows: Ints) -> Floats:
-        means = means_by(features[rows], codes)
-        along = unit(means - means.mean(axis=0)) @ head.weight.T
-        return (mix * along[usual[labels]]).sum(axis=1)
-
-    def resampled() -> Ints:
-        rows = np.empty_like(codes)
-        for code in range(len(concept.values)):
-            own = np.flatnonzero(codes == code)
-            rows[own] = rng.choice(own, len(own))
-        return rows
-
-    real = np.array([slopes(resampled()) for _ in range(CONCEPT_DRAWS // 10)])
-    random = np.array([slopes(rng.permutation(len(codes))) for _ in range(CONCEPT_DRAWS)])
-    as_strong = (random.mean(axis=1) >= real.mean()).sum()
-    return Tcav(
-        score=(real > 0).mean(),
-        random_score=(random > 0).mean(),
-        p_value=(as_strong + 1) / (CONCEPT_DRAWS + 1),
-    )
+    table = sizes[sizes.any(axis=1)][:, sizes.any(axis=0)]
+    return association(table) if min(table.shape) > 1 else 0.0

@@ -2,74 +2,50 @@
 
 from textwrap import fill
 
+from cdro.core.text import aligned, percent
+from cdro.evaluation.evaluate import Evaluation
 from cdro.evaluation.reliance import Diagnosis
-from cdro.evaluation.result import Result
-from cdro.tables import aligned, percent
 
 
-def summarise(result: Result) -> str:
+def summarise(result: Evaluation) -> str:
     rows = [["Test accuracy", "worst group", "95% interval", "average", "train-weighted"]]
     for name, accuracy in (("ERM", result.erm), (result.method, result.robust)):
         low, high = accuracy.worst_group_interval
-        rows.append(
-            [
-                name,
-                percent(accuracy.worst_group),
-                f"{100 * low:.1f} to {100 * high:.1f}",
-                percent(accuracy.average),
-                percent(accuracy.weighted_average),
-            ]
-        )
+        means = percent(accuracy.average), percent(accuracy.weighted_average)
+        interval = f"{100 * low:.1f} to {100 * high:.1f}"
+        rows.append([name, percent(accuracy.worst_group), interval, *means])
     parts = [aligned(rows), aligned(provenance(result), left=2)]
     parts += [_describe(name, diagnosis) for name, diagnosis in result.attributes.items()]
     labels = result.labels
     if labels.precision is not None or labels.minority_precision is not None:
-        parts.append(
-            f"Inferred groups against the truth: precision {percent(labels.precision)}, "
-            f"recall {percent(labels.recall)}, "
-            f"minority precision {percent(labels.minority_precision)}"
-        )
+        figures = map(percent, (labels.precision, labels.recall, labels.minority_precision))
+        line = "Inferred groups against the truth: precision {}, recall {}, minority precision {}"
+        parts.append(line.format(*figures))
     parts += [fill(f"Note: {note}", 100, subsequent_indent="  ") for note in result.notes]
     return "\n\n".join(parts) + "\n"
 
 
-def provenance(result: Result) -> list[tuple[str, str]]:
-    return [
-        ("Graded by", f"{result.groups} groups of test"),
-        ("Trained on", result.trained_on),
-        ("Selected by", result.selected_by),
-        ("Concepts", result.concepts),
-    ]
+def provenance(result: Evaluation) -> list[tuple[str, str]]:
+    lines = [("Graded by", f"{result.groups} groups of test"), ("Trained on", result.trained_on)]
+    return [*lines, ("Selected by", result.selected_by), ("Concepts", result.concepts)]
 
 
 def evidence(diagnosis: Diagnosis) -> list[tuple[str, str]]:
     """What can be said of an attribute with no true values, as questions and answers."""
-    lines = []
+    lines = {}
     if score := diagnosis.finding.chosen:
-        lines += [
-            ("Concept learned", f"{percent(score.concept_accuracy)} of held-out concept images"),
-            (
-                "Found in the data",
-                f"trust {score.trust:.2f} (separation {score.separation:.2f} x match "
-                f"{score.match:.2f}), at depth {score.depth}",
-            ),
-        ]
+        trust = f"{score.trust:.2f} (separation {score.separation:.2f} x match {score.match:.2f})"
+        lines["Concept learned"] = f"{percent(score.concept_accuracy)} of held-out concept images"
+        lines["Found in the data"] = f"trust {trust}, at depth {score.depth}"
     if diagnosis.tcav:
         sizes, tcav = [size for row in diagnosis.sizes for size in row], diagnosis.tcav
-        lines += [
-            ("Training groups", f"{len(sizes)}, of {min(sizes):,} to {max(sizes):,} images"),
-            ("Goes with the class", f"Cramer's V {diagnosis.association:.2f}"),
-            (
-                "ERM on validation",
-                f"{percent(diagnosis.majority_accuracy)} on majority groups, "
-                f"{percent(diagnosis.minority_accuracy)} on minority groups",
-            ),
-            (
-                "ERM's TCAV score",
-                f"{tcav.score:.2f}; random concepts {tcav.random_score:.2f}; p = {tcav.p_value:.3f}",
-            ),
-        ]
-    return lines
+        usual, rare = percent(diagnosis.majority_accuracy), percent(diagnosis.minority_accuracy)
+        random = f"random concepts {tcav.random_score:.2f}; p = {tcav.p_value:.3f}"
+        lines["Training groups"] = f"{len(sizes)}, of {min(sizes):,} to {max(sizes):,} images"
+        lines["Goes with the class"] = f"Cramer's V {diagnosis.association:.2f}"
+        lines["ERM on validation"] = f"{usual} on majority groups, {rare} on minority groups"
+        lines["ERM's TCAV score"] = f"{tcav.score:.2f}; {random}"
+    return list(lines.items())
 
 
 def _describe(name: str, diagnosis: Diagnosis) -> str:

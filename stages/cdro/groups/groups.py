@@ -1,15 +1,13 @@
 """Groups: a class with one value of each attribute."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
 
 import numpy as np
 
-from cdro.arrays import Flags, Floats, Ints
-from cdro.data.attributes import UNKNOWN, Attribute
-from cdro.data.index import Index
+from cdro.core.arrays import Flags, Floats, Ints
+from cdro.data.index import UNKNOWN, Attribute, Attributes, Index
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,7 @@ class Groups:
     ids: Ints  # for each image, a position in `names`, or UNKNOWN
 
     @classmethod
-    def of(cls, index: Index, attributes: Mapping[str, Attribute]) -> Self:
+    def of(cls, index: Index, attributes: Attributes) -> Self:
         factors = [Attribute(index.classes, index.labels), *attributes.values()]
         codes = np.stack([factor.codes for factor in factors])
         ids = np.ravel_multi_index(tuple(codes), [len(f.values) for f in factors], mode="clip")

@@ -1,78 +1,100 @@
-"""The tuned rule: read the concept at every depth, and keep the reading that best stands up."""
+"""The tuned rule: fit the concept at every depth, and keep the fit that earns the most trust."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import helmert
 from scipy.special import entr
 
-from cdro.arrays import Floats, Ints
-from cdro.groups.finding import DepthScore, Finding
+from cdro.concepts.embedded import EmbeddedConcept
+from cdro.core.arrays import Floats, Ints
+from cdro.core.moments import centred, means_by, unit
+from cdro.encoders.features import Features
+from cdro.groups.assignment import DepthScore, Detection
+from cdro.groups.cavs import Cavs, Fit, Refitter, Space, joint_cavs, sample_to_fit, spaces_of
 from cdro.groups.mixture import TAILS
-from cdro.groups.refit import Fit, Refitter
-from cdro.groups.space import Space
-from cdro.moments import centred, means_by, unit
 
+Refitters = dict[str, Refitter]  # by depth
 LEAST_TRUST = 0.4  # below this, the data does not show the concept; docs/method.md has the margins
-STRICTNESS = 4  # the power on the round trip, on which even a poor reading does fairly well
+STRICTNESS = 4  # the power on concept accuracy, which even a poor fit scores fairly well on
 
 
+@dataclass(frozen=True)
 class JointRule:
-    def __init__(
-        self, spaces: Mapping[str, Space], cavs: Mapping[str, Mapping[str, Floats]]
-    ) -> None:
-        refitters = {depth: Refitter(space) for depth, space in spaces.items()}
-        accuracy = {depth: float(cavs[depth]["accuracy"]) for depth in spaces}
-        clearest = max(accuracy, key=accuracy.__getitem__)  # the shallowest, among equals
-        starts = {depth: _starts(space, cavs[depth]) for depth, space in spaces.items()}
-
-        def reading(depth: str, start: Ints) -> tuple[DepthScore, Fit]:
-            fit = refitters[depth].fit(start)
-            score = DepthScore(
-                depth=depth,
-                concept_accuracy=accuracy[depth],
-                separation=_separation(fit.posterior, spaces[depth].labels),
-                match=max(_match(r, fit.posterior, accuracy[clearest]) for r in refitters.values()),
-            )
-            return score, fit
-
-        def trust(candidate: tuple[DepthScore, Fit]) -> float:
-            return candidate[0].trust
-
-        readings = [max((reading(d, start) for start in starts[d]), key=trust) for d in spaces]
-        best, self.fit = max(readings, key=trust)
-        # If the value never varies within a class where the concept is clearest, then what other
-        # depths take for a minority is their own error.
-        labels = spaces[clearest].labels
-        varies = any(abs(centred(s[:, None] * 1.0, labels)).max() > 1e-6 for s in starts[clearest])
-        self.finding = Finding(
-            shown=varies and best.trust >= LEAST_TRUST,
-            depth=best.depth,
-            scores=[score for score, _ in readings],
-        )
-        self.centre, self.scale = spaces[best.depth].centre, spaces[best.depth].scale
-        self.contrasts = helmert(self.fit.posterior.shape[1])
+    values: list[str]
+    detection: Detection
+    centre: Floats  # of the chosen depth's unit-length features, as is scale
+    scale: Floats
+    fit: Fit
+    fitted: Ints  # which of the training images the fit saw
 
     def similarity(self, features: Floats) -> Floats:
         """(images, values): the position along each value's refitted CAV."""
-        return (unit(features) - self.centre) / self.scale @ self.fit.directions @ self.contrasts
+        scaled = (unit(features) - self.centre) / self.scale
+        return scaled @ self.fit.directions @ helmert(len(self.values))
 
     def posterior(self, similarity: Floats, labels: Ints) -> Floats:
-        return self.fit.mixture.posterior(similarity @ self.contrasts.T, labels)
+        return self.fit.mixture.posterior(similarity @ helmert(len(self.values)).T, labels)
+
+    def training_posterior(self, similarity: Floats, labels: Ints) -> Floats:
+        """The images that the fit saw keep the posterior of their leave-one-out scores."""
+        if len(self.fitted) == len(labels):
+            return self.fit.posterior
+        posterior = self.posterior(similarity, labels)
+        posterior[self.fitted] = self.fit.posterior
+        return posterior
 
     def components(self, similarity: Floats) -> Floats:
         """(CAVs, components, 4): the weight, centre, scale and tails of each curve along a CAV."""
-        mixture, contrasts = self.fit.mixture, self.contrasts
+        mixture, contrasts = self.fit.mixture, helmert(len(self.values))
         scales = np.sqrt(np.einsum("ic,vij,jc->cv", contrasts, mixture.covariances, contrasts))
         parts = self.fit.posterior.mean(axis=0), (mixture.means @ contrasts).T, scales, TAILS
         return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 
-def _starts(space: Space, cavs: Mapping[str, Floats]) -> list[Ints]:
-    """Two first guesses: with the images centred on the concept images, and where they lie."""
-    votes = space.project(cavs["weights"]) + cavs["bias"]
-    moved, in_place = votes.argmax(axis=1), (votes + space.gap @ cavs["weights"]).argmax(axis=1)
+def fit_joint_rule(
+    features: Features, rows: Ints, labels: Ints, concept: EmbeddedConcept
+) -> JointRule:
+    fitted = sample_to_fit(features, len(rows))
+    spaces = spaces_of(features, rows[fitted], labels[fitted], concept)
+    cavs = {depth: joint_cavs(space) for depth, space in spaces.items()}
+    guesses = {depth: _first_guesses(spaces[depth], cavs[depth]) for depth in spaces}
+    refitters = {depth: Refitter(space) for depth, space in spaces.items()}
+
+    fits, scores = {}, {}
+    for depth, refitter in refitters.items():
+        tried = [refitter.fit(guess) for guess in guesses[depth]]
+        scored = [(_score(depth, fit, refitters, cavs), fit) for fit in tried]
+        scores[depth], fits[depth] = max(scored, key=lambda pair: pair[0].trust)
+    best = max(scores.values(), key=lambda score: score.trust)
+
+    # If the value never varies within a class at the depth where the concept is clearest, then what
+    # other depths take for a minority is their own error.
+    clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
+    varies = any(_varies_within_a_class(g, spaces[clearest].labels) for g in guesses[clearest])
+    shown = varies and best.trust >= LEAST_TRUST
+    detection = Detection(shown=shown, depth=best.depth, scores=list(scores.values()))
+    space = spaces[best.depth]
+    return JointRule(concept.values, detection, space.centre, space.scale, fits[best.depth], fitted)
+
+
+def _first_guesses(space: Space, cavs: Cavs) -> list[Ints]:
+    """Each image's value, with the data's mean moved onto the concept images' and without."""
+    votes = space.project(cavs.weights) + cavs.bias
+    moved, in_place = votes.argmax(axis=1), (votes + space.gap @ cavs.weights).argmax(axis=1)
     return [moved] if np.array_equal(moved, in_place) else [moved, in_place]
+
+
+def _varies_within_a_class(values: Ints, labels: Ints) -> bool:
+    return bool(abs(centred(values[:, None] * 1.0, labels)).max() > 1e-6)
+
+
+def _score(depth: str, fit: Fit, refitters: Refitters, cavs: dict[str, Cavs]) -> DepthScore:
+    attainable = max(found.accuracy for found in cavs.values())
+    separation = _separation(fit.posterior, refitters[depth].space.labels)
+    match = max(_match(refitter, fit.posterior, attainable) for refitter in refitters.values())
+    accuracy = cavs[depth].accuracy
+    return DepthScore(depth=depth, concept_accuracy=accuracy, separation=separation, match=match)
 
 
 def _separation(posterior: Floats, labels: Ints) -> float:
@@ -82,6 +104,8 @@ def _separation(posterior: Floats, labels: Ints) -> float:
 
 
 def _match(refitter: Refitter, posterior: Floats, attainable: float) -> float:
+    """How far the inferred values are the named concept. `attainable` is the CAVs' best accuracy."""
     chance = np.bincount(refitter.space.codes).max() / len(refitter.space.codes)
-    skill = (refitter.round_trip(posterior) - chance) / max(attainable - chance, (1 - chance) / 2)
+    room = max(attainable - chance, (1 - chance) / 2)
+    skill = (refitter.concept_accuracy(posterior) - chance) / room
     return float(max(refitter.alignment(posterior), 0) * np.clip(skill, 0, 1) ** STRICTNESS)

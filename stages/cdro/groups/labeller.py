@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from cdro.arrays import Array, Floats, Ints
-from cdro.errors import CdroError, choose, some
-from cdro.groups.given import as_classes, as_concept, as_features
-from cdro.groups.lesson import Lesson, similarities
-from cdro.settings.schema import LabelSettings
+from cdro.concepts.arrays import as_concept
+from cdro.core.arrays import Array, Floats, Ints
+from cdro.core.errors import CdroError, choose, some
+from cdro.data.embeddings import as_classes, as_features, columns_of
+from cdro.groups.inference import fit_rule, similarities
+from cdro.groups.settings import LabelSettings
 
 Given = ArrayLike | Mapping[str, Any]  # (images, width), or one such array for each depth
 
@@ -27,28 +28,20 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
     training images; and `finding_`, whose `shown` says whether the data shows the concept at all.
     """
 
-    def __init__(
-        self, rule: str = "joint", depth: str | None = None, random_state: int = 0
-    ) -> None:
+    def __init__(self, rule: str = "joint", depth: str | None = None, random_state: int = 0):
         self.rule, self.depth, self.random_state = rule, depth, random_state
 
     def fit(self, X: Given, y: ArrayLike, concepts: Mapping[Any, Given]) -> Self:
         classes, labels = as_classes(y)
-        features = as_features(X, "X", len(labels))
-        concept = as_concept(concepts, features)
+        features, self.columns_ = as_features(X, "X", {}, len(labels)), columns_of(X)
+        concept = as_concept(concepts, "concepts", features, self.columns_)
         rule = choose("rule", self.rule, ["joint", "published"])
-        settings = LabelSettings.model_construct(
-            rule=rule, depth=self.depth, seed=self.random_state
-        )
-        lesson = Lesson(settings, features, labels, concept)
-        self.rule_ = lesson.rule(lesson.cavs())
-        self.values_, self.classes_, self.finding_ = (
-            np.array(concept.values),
-            classes,
-            self.rule_.finding,
-        )
+        how = LabelSettings.model_construct(rule=rule, depth=self.depth, seed=self.random_state)
+        self.rule_ = fit_rule(features, np.arange(len(labels)), labels, concept, how)
+        self.values_, self.classes_ = np.array(sorted(concepts)), classes
+        self.finding_ = self.rule_.detection
         self.n_features_in_ = features[self.finding_.depth].shape[1]
-        self.posterior_ = lesson.posterior(self.rule_, similarities(self.rule_, features))
+        self.posterior_ = self.rule_.training_posterior(similarities(self.rule_, features), labels)
         self.groups_ = self._groups(self.posterior_, y)
         return self
 
@@ -73,7 +66,7 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
 
     def _similarities(self, X: Given, images: int | None = None) -> Floats:
         check_is_fitted(self)
-        features = as_features(X, "X", images)
+        features = as_features(X, "X", self.columns_, images)
         width = features[choose("X's depth", self.finding_.depth, features)].shape[1]
         if width != self.n_features_in_:
             raise CdroError(f"X has {width} columns, and had {self.n_features_in_} in `fit`.")

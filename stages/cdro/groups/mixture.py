@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from cdro.arrays import Floats, Ints
-from cdro.moments import sums_by
+from cdro.core.arrays import Floats, Ints
+from cdro.core.moments import sums_by
 
 TAILS = 8  # Student's degrees of freedom. Under normal tails, every outlier looks like a minority.
+STEPS = 3  # of expectation-maximisation, after each refit of the CAVs
 POOLING = 0.5  # how far each value's covariance is drawn toward the common one
 
 
@@ -19,16 +20,13 @@ class Mixture:
     covariances: Floats  # (values, width, width)
 
     @classmethod
-    def fit(
-        cls, scores: Floats, labels: Ints, posterior: Floats, steps: int
-    ) -> tuple[Self, Floats]:
+    def fit(cls, scores: Floats, labels: Ints, posterior: Floats) -> tuple[Self, Floats]:
         """Expectation-maximisation from `posterior`, (images, values). Returns the new one too."""
         weights, width = posterior, scores.shape[1]
-        for _ in range(steps):
+        for _ in range(STEPS):
             means = weights.T @ scores / (weights.sum(axis=0)[:, None] + 1e-9)
-            scatters = np.stack(
-                [(scores - m).T * w @ (scores - m) for m, w in zip(means, weights.T, strict=True)]
-            )
+            pairs = zip(means, weights.T, strict=True)
+            scatters = np.stack([(scores - m).T * w @ (scores - m) for m, w in pairs])
             common = scatters.sum(axis=0) / len(scores) + 1e-6 * np.eye(width)
             own = scatters / (posterior.sum(axis=0)[:, None, None] + 1e-9)
             mixture = cls(means, POOLING * common + (1 - POOLING) * own)

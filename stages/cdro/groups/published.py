@@ -1,17 +1,23 @@
-"""The CAVs and the labelling rule of Yang et al. (CVPR 2024)."""
+"""The CAVs and the labelling rule of Yang et al. (CVPR 2024).
+
+scikit-learn is imported only where it is used, since it takes a second to load.
+"""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.mixture import GaussianMixture
-from sklearn.preprocessing import normalize
 
-from cdro.arrays import Floats, Ints
-from cdro.errors import CdroError
-from cdro.groups.finding import Finding
+from cdro.concepts.embedded import EmbeddedConcept
+from cdro.core.arrays import Floats, Ints
+from cdro.core.errors import CdroError
+from cdro.groups.assignment import Detection
 
 
 def one_against_rest(features: Floats, codes: Ints, seed: int) -> Floats:
     """The published CAVs, (values, width): each value's images against as many of the others'."""
+    from sklearn.linear_model import LogisticRegression
+
     cavs = []
     for code in range(codes.max() + 1):
         own, others = np.flatnonzero(codes == code), np.flatnonzero(codes != code)
@@ -35,33 +41,42 @@ def label_by_top_component(similarity: Floats, seed: int) -> Ints:
     return codes
 
 
-def _mixtures(similarity: Floats, seed: int) -> list[GaussianMixture]:
+def _mixtures(similarity: Floats, seed: int) -> list[Any]:
+    from sklearn.mixture import GaussianMixture
+
     images, values = similarity.shape
     if images < values:
-        raise CdroError(
-            f"The published rule fits {values} components to each split, and one has {images} images.\n"
-            "Give it more images, or use the joint rule."
-        )
+        cause = f"The published rule fits {values} components a split, and one has {images} images."
+        raise CdroError(cause, "Give it more images, or use the joint rule.")
     return [GaussianMixture(values, random_state=seed).fit(s[:, None]) for s in similarity.T]
 
 
+@dataclass(frozen=True)
 class PublishedRule:
     """The same interface as `JointRule`."""
 
-    def __init__(self, depth: str, cavs: Floats, seed: int) -> None:
-        self.cavs, self.seed = cavs, seed
-        self.finding = Finding(shown=True, depth=depth)
+    values: list[str]
+    detection: Detection
+    cavs: Floats
+    seed: int
 
     def similarity(self, features: Floats) -> Floats:
+        from sklearn.preprocessing import normalize
+
         return normalize(features.astype(np.float64)) @ normalize(self.cavs).T
 
     def posterior(self, similarity: Floats, labels: Ints) -> Floats:
         return np.eye(len(self.cavs))[label_by_top_component(similarity, self.seed)]
 
+    training_posterior = posterior
+
     def components(self, similarity: Floats) -> Floats:
-        normal = np.full(len(self.cavs), np.inf)
-        parts = [
-            [m.weights_, m.means_.ravel(), np.sqrt(m.covariances_.ravel()), normal]
-            for m in _mixtures(similarity, self.seed)
-        ]
+        tails = np.full(len(self.cavs), np.inf)
+        fits = _mixtures(similarity, self.seed)
+        parts = [[m.weights_, m.means_.ravel(), m.covariances_.ravel() ** 0.5, tails] for m in fits]
         return np.array(parts).transpose(0, 2, 1)
+
+
+def fit_published_rule(concept: EmbeddedConcept, depth: str, seed: int) -> PublishedRule:
+    cavs = one_against_rest(concept.features[depth], concept.codes, seed)
+    return PublishedRule(concept.values, Detection(shown=True, depth=depth), cavs, seed)

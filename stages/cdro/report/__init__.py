@@ -1,1 +1,1 @@
-"""The result as one self-contained web page."""
+"""The result for people: a self-contained web page, and the object that `fit` returns."""

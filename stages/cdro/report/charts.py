@@ -1,7 +1,7 @@
 """The report's charts, as SVG. Their words are left to the page, which keeps them text."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy.special import stdtr
 
-from cdro.arrays import Floats
+from cdro.core.arrays import Floats
 
 BINS = 50
 PALETTE = [to_hex(mpl.colormaps["tab20"](n)) for n in (*range(0, 20, 2), *range(1, 20, 2))]
@@ -31,9 +31,7 @@ def histogram(title: str, scores: Mapping[str, Floats], components: Floats) -> C
     with _chart(title, list(scores), "position along the CAV", "images") as (chart, axes):
         for name, own in scores.items():
             counts, colour = np.histogram(own, edges)[0], chart.legend[name]
-            axes.stairs(
-                counts, edges, fill=True, facecolor=(colour, 0.25), edgecolor=colour, lw=1.2
-            )
+            axes.stairs(counts, edges, fill=True, fc=(colour, 0.25), ec=colour, lw=1.2)
         weight, centre, scale, tails = components.T[:, :, None]
         below = (weight * stdtr(tails, (edges - centre) / scale)).sum(axis=0)
         axes.plot((edges[1:] + edges[:-1]) / 2, np.diff(below) * len(everything), "k--", lw=1)
@@ -44,9 +42,7 @@ def histogram(title: str, scores: Mapping[str, Floats], components: Floats) -> C
     return chart
 
 
-def curves(
-    title: str, unit: str, lines: Mapping[str, tuple[Sequence[int], Sequence[float]]]
-) -> Chart:
+def curves(title: str, unit: str, lines: Mapping[str, tuple[list[int], list[float]]]) -> Chart:
     with _chart(title, list(lines), "step", unit) as (chart, axes):
         for name, (steps, values) in lines.items():
             axes.plot(steps, values, ".-", color=chart.legend[name], markersize=3)

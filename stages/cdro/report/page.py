@@ -9,23 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 from jinja2 import StrictUndefined, Template
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
-from cdro.concepts.archive import Concepts
-from cdro.concepts.embedded import usable_examples
-from cdro.data.attributes import UNKNOWN, Attribute, Truth
-from cdro.data.images import open_image
-from cdro.data.index import Index
-from cdro.evaluation.labels import true_values
-from cdro.evaluation.result import TINY_TEST_GROUP, Result
+from cdro.concepts.concepts import Concepts
+from cdro.core.text import percent
+from cdro.data.dataset import Dataset
+from cdro.data.image_sets import Images
+from cdro.data.index import UNKNOWN, Attribute
+from cdro.evaluation.evaluate import TINY_TEST_GROUP, Evaluation
+from cdro.evaluation.grading import true_values
 from cdro.evaluation.summary import evidence, provenance
+from cdro.groups.assignment import Assignment
 from cdro.groups.groups import Groups
-from cdro.groups.inferred import Inferred
 from cdro.report.charts import PALETTE, Chart, curves, histogram
 from cdro.report.verdict import verdict
-from cdro.rows import Rows
-from cdro.settings.schema import Settings
-from cdro.tables import percent
+from cdro.storage.records import Record
 from cdro.training.history import History
 
 # How much is shown, so that the page stays small whatever the number of groups.
@@ -34,16 +32,15 @@ GROUPS, CAVS, SAMPLES, SIDE = 30, 10, 4, 112
 
 @dataclass(frozen=True)
 class Run:
-    result: Result
-    index: Index
-    images: Rows
-    truth: Truth
-    concepts: Concepts
-    examples: Truth
-    inferred: Inferred
+    """All that a report shows. A run on embeddings has no pictures."""
+
+    result: Evaluation
+    dataset: Dataset
+    concepts: Concepts | None
+    assignment: Assignment
     erm: History
     robust: History
-    settings: Settings
+    settings: dict[str, Record]  # by section
 
 
 class Picture(NamedTuple):
@@ -57,90 +54,65 @@ def render(run: Run) -> str:
     rows = [row for row in result.group_rows() if row[1]]
     rows.sort(key=lambda row: min(row[2:]))
     return Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
+        {"evidence": evidence, "percent": percent, "tiny": TINY_TEST_GROUP},
         result=result,
         verdict=verdict(result),
         provenance=provenance(result),
         groups=rows[:GROUPS],
         group_count=len(rows),
-        tiny=TINY_TEST_GROUP,
-        evidence=evidence,
-        histograms={name: _histograms(run, name) for name in run.inferred.readings},
-        concept_samples=dict(
-            _concept_samples(run.concepts) if run.concepts.entries else _examples(run)
-        ),
+        histograms={name: _histograms(run, name) for name in run.assignment.inferred},
+        concept_samples=dict(_concept_samples(run.concepts)) if run.concepts else {},
         group_samples=list(_group_samples(run)),
         curves=[chart for chart in _curves(run) if chart.legend],
-        settings=run.settings.model_dump(mode="json", exclude_defaults=True),
-        percent=percent,
+        settings={n: s.model_dump(exclude_defaults=True) for n, s in run.settings.items()},
         encoded=lambda file: base64.b64encode(file.getvalue()).decode(),
     )
 
 
 def _histograms(run: Run, name: str) -> tuple[str, list[Chart]]:
     """What the colours stand for, and a chart for each CAV."""
-    reading, train = run.inferred.readings[name], run.index.rows("train")
-    every = {key: found.attribute for key, found in run.inferred.readings.items()}
-    true = true_values(every, run.truth).get(name)
-    kind, attribute = "inferred", reading.attribute
+    inferred, train = run.assignment.inferred[name], run.dataset.index.rows("train")
+    every = {key: found.attribute for key, found in run.assignment.inferred.items()}
+    true = true_values(every, run.dataset.truth).get(name)
+    kind, attribute = "inferred", inferred.attribute
     if true and (known := true.codes[train] != UNKNOWN).any():
         kind, attribute = "true", true
         if not known.all():
             codes = np.where(true.codes == UNKNOWN, len(true.values), true.codes)
             attribute = Attribute([*true.values, "(not known)"], codes)
-    groups = Groups.of(run.index, {name: attribute})
+    groups = Groups.of(run.dataset.index, {name: attribute})
     if len(groups.names) > len(PALETTE) // 2:
         kind, groups = f"{kind} value", Groups(attribute.values, attribute.codes)
     else:
         kind = f"{kind} group"
     members = {groups.names[g]: train[groups.ids[train] == g] for g in np.unique(groups.ids[train])}
-    return kind, [
-        histogram(
-            f"CAV of {value}",
-            {group: reading.similarity[rows, code] for group, rows in members.items()},
-            reading.components[code],
-        )
-        for code, value in enumerate(reading.values[:CAVS])
-    ]
+    charts = []
+    for code, value in enumerate(inferred.values[:CAVS]):
+        scores = {group: inferred.similarity[rows, code] for group, rows in members.items()}
+        charts.append(histogram(f"CAV of {value}", scores, inferred.components[code]))
+    return kind, charts
 
 
 def _concept_samples(concepts: Concepts) -> Iterator[tuple[str, list[Picture]]]:
-    for (attribute, value), rows in list(concepts.by_value().items())[:GROUPS]:
-        shown, pictures = rows[: 2 * SAMPLES], []
-        for row, file in zip(shown, concepts.contents(shown), strict=True):
-            entry = concepts.entries[row]
-            name = entry.get("prompt") or entry.get("path") or value
-            pictures.append(Picture(_thumbnail(open_image(file, SIDE)), name))
-        yield f"{attribute}: {value} ({len(rows):,} images)", pictures
-
-
-def _examples(run: Run) -> Iterator[tuple[str, list[Picture]]]:
-    """The training images that stood in for concept images."""
-    for name, attribute in usable_examples(run.examples, run.concepts.names).items():
-        for code, value in enumerate(attribute.values[:GROUPS]):
-            rows = np.flatnonzero(attribute.codes == code)
-            yield (
-                f"{name}: {value} ({len(rows):,} images)",
-                [_picture(run, r) for r in rows[: 2 * SAMPLES]],
-            )
-
-
-def _picture(run: Run, row: int, caption: str = "") -> Picture:
-    image = Image.fromarray(run.images[row : row + 1][0])
-    return Picture(_thumbnail(image), run.index.paths[row], caption)
+    for title, rows in list(concepts.by_title().items())[:GROUPS]:
+        entries = {row: concepts.entries[row] for row in rows[: 2 * SAMPLES]}
+        names = {row: e.get("prompt") or e.get("path") or title for row, e in entries.items()}
+        yield title, [Picture(_thumbnail(concepts.images, r), name) for r, name in names.items()]
 
 
 def _group_samples(run: Run) -> Iterator[tuple[str, int, list[Picture], list[Picture]]]:
     """The smallest training groups' names and sizes, with their most and least certain images."""
-    if not (shown := run.inferred.shown.values()):
+    shown, index, images = run.assignment.shown.values(), run.dataset.index, run.dataset.images
+    if not shown or not len(images):
         return
-    groups, train = Groups.of(run.index, run.inferred.attributes), run.index.rows("train")
-    confidence, sizes = run.inferred.confidence, groups.sizes(train)
+    groups, train = Groups.of(index, run.assignment.attributes), index.rows("train")
+    confidence, sizes = run.assignment.confidence, groups.sizes(train)
     # Confidence often rounds to 1, and then the position along the image's own CAVs decides.
     along = np.sum([r.similarity[train, r.attribute.codes[train]] for r in shown], axis=0)
     ranked = train[np.lexsort([along, confidence[train]])[::-1]]
 
     def picture(row: int) -> Picture:
-        return _picture(run, row, f"{confidence[row]:.0%}")
+        return Picture(_thumbnail(images, row), index.paths[row], f"{confidence[row]:.0%}")
 
     for group in [g for g in np.argsort(sizes, kind="stable") if sizes[g]][:GROUPS]:
         rows = ranked[groups.ids[ranked] == group]
@@ -152,22 +124,18 @@ def _group_samples(run: Run) -> Iterator[tuple[str, int, list[Picture], list[Pic
 def _curves(run: Run) -> Iterator[Chart]:
     models = {"ERM": run.erm, run.result.method: run.robust}.items()
     yield curves("Training loss", "loss", {n: (h.step, h.train_loss) for n, h in models if h.step})
-    accuracies = {
-        f"{name}, {kind}": (history.step, values)
-        for name, history in models
-        for kind, values in (
-            ("average", history.val_average),
-            ("worst group", history.val_worst_group),
-        )
-        if values
-    }
+    accuracies: dict[str, tuple[list[int], list[float]]] = {}
+    for name, history in models:
+        kinds = {"average": history.val_average, "worst group": history.val_worst_group}
+        accuracies |= {f"{name}, {kind}": (history.step, v) for kind, v in kinds.items() if v}
     yield curves("Validation accuracy", "accuracy", accuracies)
     heaviest = sorted(run.robust.group_weights.items(), key=lambda item: -item[1][-1])[:CAVS]
     lines = {name: (run.robust.step, weights) for name, weights in heaviest}
     yield curves("Weights of the heaviest groups", "weight", lines)
 
 
-def _thumbnail(image: Image.Image) -> io.BytesIO:
+def _thumbnail(images: Images, row: int) -> io.BytesIO:
+    image = images.open(row, SIDE)
     file, side = io.BytesIO(), min(SIDE, *image.size)
     ImageOps.fit(image, (side, side)).save(file, "JPEG", quality=85, subsampling=0)
     return file

@@ -6,15 +6,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
+from cdro.core.arrays import Ints
 
-def augment(pixels: Tensor, kind: str, count: int, share: slice) -> Tensor:
+
+def augment(pixels: Tensor, kind: str, count: int, share: Ints) -> Tensor:
     """`affine` shifts, scales, shears and turns. `mirror` shifts, scales and flips.
 
-    `pixels` is `share` of a batch of `count`, which moves alike however many processes split it.
+    `pixels` is `share` of a batch of `count`, which is warped alike however many processes split it.
     """
     if kind == "none":
         return pixels
-    noise = torch.rand(count, 2, 3, device=pixels.device)[share] * 2 - 1
+    noise = torch.rand(count, 2, 3, device=pixels.device) * 2 - 1
+    noise = noise if len(share) == count else noise[share]
     identity = torch.eye(2, 3, device=pixels.device)
     if kind == "affine":
         noise[:, :, 2] *= 0.75

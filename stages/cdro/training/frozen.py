@@ -4,18 +4,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cdro.models.features import PENULTIMATE
-from cdro.models.head import Head
-from cdro.moments import centred
-from cdro.rows import Rows
-from cdro.training.plan import Plan
+from cdro.core.arrays import PENULTIMATE, Array
+from cdro.core.moments import centred
+from cdro.storage.rows import Rows
+from cdro.training.methods import Plan
+from cdro.training.model import Head
 
 SAMPLE = 20_000  # images that the statistics are taken from
 LENGTH = 20  # of a typical feature vector once scaled, so that one learning rate suits any backbone
 
 
 class FrozenBody(nn.Module):
-    """Centres and scales features. In training it also lends each image another's variation.
+    """Centres and scales features. In training it also adds another image's variation to each.
 
     A rare group's few images are soon memorised. Adding `borrow` times a random image's deviation
     from its own group's mean gives them the variety of the whole set, and leaves their group alone.
@@ -24,7 +24,7 @@ class FrozenBody(nn.Module):
     centre: Tensor
     deviations: Tensor
 
-    def __init__(self, features: Rows, plan: Plan, borrow: float) -> None:
+    def __init__(self, features: Array | Rows, plan: Plan, borrow: float) -> None:
         super().__init__()
         rows = np.sort(np.random.default_rng(0).permutation(plan.rows)[:SAMPLE])
         sample, self.borrow = features[rows], borrow
@@ -36,8 +36,8 @@ class FrozenBody(nn.Module):
 
     def forward(self, features: Tensor) -> dict[str, Tensor]:
         if self.training and self.borrow:
-            lenders = torch.randint(len(self.deviations), [len(features)], device=features.device)
-            features = features.add(self.deviations.index_select(0, lenders), alpha=self.borrow)
+            others = torch.randint(len(self.deviations), [len(features)], device=features.device)
+            features = features.add(self.deviations.index_select(0, others), alpha=self.borrow)
         return {PENULTIMATE: (features - self.centre) * self.gain}
 
     def fold(self, head: Head) -> Head:

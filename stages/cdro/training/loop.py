@@ -6,25 +6,25 @@ from copy import deepcopy
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
-from cdro.arrays import Array, Flags, Ints, chunks
-from cdro.errors import CdroError
-from cdro.models.body import as_pixels
-from cdro.models.compute import Compute
-from cdro.models.features import PENULTIMATE
-from cdro.progress import Forecast, progress
-from cdro.rows import Rows
-from cdro.settings.schema import Training
+from cdro.core.arrays import PENULTIMATE, Array, Flags, Ints, chunks
+from cdro.core.errors import CdroError
+from cdro.encoders.body import as_pixels
+from cdro.encoders.compute import Compute
+from cdro.runtime.parallel import progress
+from cdro.storage.rows import Rows
 from cdro.training.augment import augment
 from cdro.training.batches import Batches
 from cdro.training.checkpoint import Checkpoint
-from cdro.training.criterion import Criterion
 from cdro.training.history import History
+from cdro.training.methods import Plan
+from cdro.training.objectives import Criterion
 from cdro.training.optimizer import Optimizer
-from cdro.training.plan import Plan
+from cdro.training.settings import Training
 
-# In a budget of steps, unless validation would then take over a third of the time. A budget of epochs
-# has a checkpoint after each.
+# A budget of steps has this many checkpoints, or fewer if validation would take over a third of the
+# time. A budget of epochs has one after each.
 CHECKPOINTS = 20
 WARM_UP = 0.05  # of the cosine schedule's steps
 
@@ -44,13 +44,16 @@ class Trainer:
         self.body, self.head, self.plan = body, head, plan
         self.settings, self.compute = settings, compute
         self.network = nn.ModuleList([body, head]).to(compute.device)
-        if compute.team.size > 1 and compute.device.type == "cuda":
+        if compute.world.size > 1 and compute.device.type == "cuda":
             # torch's own converter would drop the activations that timm folds into its norms.
             from timm.layers.norm_act import convert_sync_batchnorm
 
             convert_sync_batchnorm(self.network)
         if compute.compile:
             body.compile()
+        self.forward = body
+        if compute.world.size > 1:  # the head needs no averaging: every process has the whole loss
+            self.forward = DistributedDataParallel(body, find_unused_parameters=True)
         self.batches = Batches(inputs, compute)
         self.criterion = Criterion(plan, settings).to(compute.device)
         self.optimizer = Optimizer(self.network.parameters(), settings)
@@ -60,83 +63,72 @@ class Trainer:
         # The number of images drawn between one checkpoint and the next.
         self.rounds = [len(plan.rows)] * (settings.epochs or 0)
         if settings.steps:
-            affordable = math.ceil(
-                1.5 * settings.steps * settings.batch_size / len(plan.validation)
-            )
-            parts = chunks(settings.steps, math.ceil(settings.steps / min(CHECKPOINTS, affordable)))
+            most = math.ceil(1.5 * settings.steps * settings.batch_size / len(plan.validation))
+            parts = chunks(settings.steps, math.ceil(settings.steps / min(CHECKPOINTS, most)))
             self.rounds = [(part.stop - part.start) * settings.batch_size for part in parts]
         self.steps = sum(math.ceil(images / settings.batch_size) for images in self.rounds)
         self.step = 0
 
     def run(self, checkpoint: Checkpoint | None = None) -> History:
         """Train, and leave the network at the selected checkpoint."""
-        team = self.compute.team
+        world = self.compute.world
         if checkpoint:
             self.history = checkpoint.restore(self._state())
-            team.wait()
+            world.barrier()
         done = len(self.history.step)
         self.step = self.history.step[-1] if done else 0
-        self.forecast = Forecast(self.steps - self.step)
         action = f"Resuming at step {self.step:,}" if done else "Training"
         with progress(f"{action} ({self.compute})", self.steps, "step", self.step) as self.bar:
             for number, images in list(enumerate(self.rounds))[done:]:
                 # Each round has its own seed, so no random state has to be kept to resume.
                 rng = np.random.default_rng([self.settings.seed, number])
                 torch.manual_seed(rng.integers(2**63))
-                loss = self._learn(self.plan.draw(images, rng))
-                team.follow(b for name, b in self.body.named_buffers() if "running_" in name)
+                loss = self._train_on(self.plan.draw(images, rng))
                 self._validate(loss)
                 if self.settings.select == "last" or self.history.is_best():
                     self.selected = deepcopy(self.network.state_dict())
                     self.history.selected_step = self.step
-                if checkpoint and team.leads:
+                if checkpoint and world.rank == 0:
                     checkpoint.offer(self._state(), self.history)
         self.network.load_state_dict(self.selected)
         return self.history
 
     def _state(self) -> dict[str, Tensor]:
         """Every tensor that training changes."""
-        state = self.network.state_dict(prefix="network.") | self.criterion.state_dict(
-            prefix="loss."
-        )
+        state = self.network.state_dict(prefix="network.")
+        state |= self.criterion.state_dict(prefix="loss.")
         state |= {f"selected.{name}": tensor for name, tensor in self.selected.items()}
         for kind, tensors in self.optimizer.state.items():
             state |= {f"{kind}.{number}": tensor for number, tensor in enumerate(tensors)}
         return state
 
-    def _learn(self, rows: Ints) -> float:
+    def _train_on(self, rows: Ints) -> float:
         """One step for each batch of `rows`. Returns the mean loss."""
         self.network.train()
         losses = []
         for batch, inputs in self.batches(rows, self.settings.batch_size):
             features = self._features(inputs, len(batch), self.settings.augment)
             loss = self.criterion(self.head, features, batch)
-            slopes = self.optimizer.slopes(loss)
-            # Every process has the whole batch's loss, and so the whole of the head's two gradients.
-            self.compute.team.add_up(slopes[:-2])
-            self.optimizer.descend(slopes, self._learning_rate())
+            self.optimizer.step(self.optimizer.gradients(loss), self._learning_rate())
             losses.append(loss.detach())
             self.step += 1
             self.bar.update()
-            self.forecast.step()
         seen = torch.stack(losses).cpu()
         finite = seen.isfinite()
         finite[-1] &= all(weights.isfinite().all() for weights in self.network.parameters())
         if not finite.all():
-            raise CdroError(
-                f"The loss stopped being a number at step "
-                f"{self.step - len(seen) + int(finite.byte().argmin()) + 1:,}, so no model was kept.\n"
-                f"The learning rate (lr: {self.settings.lr:g}) is probably too high: try a tenth."
-            )
+            step = self.step - len(seen) + int(finite.byte().argmin()) + 1
+            advice = f"The learning rate (lr: {self.settings.lr:g}) may be too high: try a tenth."
+            raise CdroError(f"The loss stopped being a number at step {step:,}.", advice)
         return float(seen.mean())
 
     def _features(self, inputs: Tensor, count: int, augmentation: str) -> Tensor:
         """The features of a whole batch of `count`, of which `inputs` is this process's share."""
-        team = self.compute.team
+        world = self.compute.world
         if inputs.dtype == torch.uint8:
-            inputs = augment(as_pixels(inputs), augmentation, count, team.share(count))
+            inputs = augment(as_pixels(inputs), augmentation, count, world.share(count))
         with self.compute.autocast():
-            return team.gather(self.body(inputs)[PENULTIMATE].float(), count)
+            return world.gather(self.forward(inputs)[PENULTIMATE].float(), count)
 
     def _learning_rate(self) -> float:
         if self.settings.schedule == "constant":
@@ -160,7 +152,7 @@ class Trainer:
             for name, weight in zip(groups.names, dro.weights.tolist(), strict=True):
                 history.group_weights.setdefault(name, []).append(weight)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def correct(self, rows: Ints) -> Flags:
         self.network.eval()
         labels = self.criterion.labels

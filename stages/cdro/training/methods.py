@@ -1,45 +1,67 @@
-"""Each method as a plan for the one training loop.
+"""The methods that `method` can name. Each makes a plan for the one training loop."""
 
-Given groups, a plan selects its checkpoint by the worst of them among the validation images.
-"""
-
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from numpy.random import Generator
 
-from cdro.data.index import Index
+from cdro.core.arrays import Flags, Floats, Ints
 from cdro.groups.groups import Groups
-from cdro.settings.schema import Training
-from cdro.training.fit import Learner
-from cdro.training.plan import Plan, even_odds
+
+# From the groups, the rows to learn from, and a function that trains a short ERM model and says which
+# of those rows it gets wrong, to each row's sampling weight. None shuffles the rows instead.
+Sampler = Callable[[Groups, Ints, Callable[[], Flags]], Floats | None]
 
 
-def erm(index: Index, groups: Groups | None = None) -> Plan:
-    return Plan(index.labels, index.rows("train"), index.rows("val"), groups)
+@dataclass(frozen=True)
+class Plan:
+    labels: Ints  # every image's class
+    rows: Ints  # the images to learn from
+    validation: Ints  # the images that checkpoints are judged on
+    groups: Groups | None = None  # with none, they are judged by average accuracy
+    weights: Floats | None = None  # for sampling each of `rows`; with none, they are shuffled
+    robust: bool = False  # whether the loss is Group DRO's
+
+    def draw(self, count: int, rng: Generator) -> Ints:
+        if self.weights is not None:
+            return rng.choice(self.rows, count, p=self.weights / self.weights.sum())
+        passes = -(-count // len(self.rows))
+        return np.concatenate([rng.permutation(self.rows) for _ in range(passes)])[:count]
 
 
-def reweight(index: Index, groups: Groups) -> Plan:
-    return replace(erm(index, groups), odds=even_odds(groups, index.rows("train")))
+def shuffled(groups: Groups, rows: Ints, errors: Callable[[], Flags]) -> None:
+    return None
 
 
-def group_dro(index: Index, groups: Groups) -> Plan:
-    return replace(reweight(index, groups), robust=True)
+def even_groups(groups: Groups, rows: Ints, errors: Callable[[], Flags]) -> Floats:
+    return 1 / groups.sizes(rows)[groups.ids[rows]]
 
 
-def jtt(index: Index, groups: Groups, learner: Learner, settings: Training) -> Plan:
-    """Just Train Twice (Liu et al., ICML 2021), with no factor to tune.
-
-    A first model gets a fifth of the budget. The training images that it misses are then drawn as
-    often as all the others together.
-    """
-    budget = {name: -(-n // 5) for name in ("epochs", "steps") if (n := getattr(settings, name))}
-    first = learner.train(erm(index), settings.model_copy(update=budget | {"select": "last"}))
-    missed = ~first.correct(index.rows("train"))
-    odds = np.where(missed, 1 / max(missed.sum(), 1), 1 / max((~missed).sum(), 1))
-    return replace(erm(index, groups), odds=odds)
+def half_errors(groups: Groups, rows: Ints, errors: Callable[[], Flags]) -> Floats:
+    """Just Train Twice (Liu et al., ICML 2021): errors are drawn as often as all the rest together."""
+    missed = errors()
+    return np.where(missed, 1 / max(missed.sum(), 1), 1 / max((~missed).sum(), 1))
 
 
-def dfr(index: Index, groups: Groups) -> Plan:
-    """Deep feature reweighting (Kirichenko et al., ICLR 2023): a head fitted to validation."""
-    rows = index.rows("val")
-    return Plan(index.labels, rows, rows, groups, even_odds(groups, rows))
+@dataclass(frozen=True)
+class Method:
+    """Every method selects its checkpoint by the worst group of val."""
+
+    title: str
+    sampler: Sampler
+    groups: Literal["no", "inferred", "true"] = "inferred"  # the group labels that it learns from
+    group_dro: bool = False  # whether the loss is Group DRO's, and not the mean
+    split: Literal["train", "val"] = "train"  # the images that it learns from
+    head_only: bool = False  # whether it keeps the ERM model's backbone
+
+
+METHODS = {
+    "concept_dro": Method("Concept DRO", even_groups, group_dro=True),
+    "erm": Method("ERM, selected by group", shuffled, groups="no"),
+    "reweight": Method("Reweighting", even_groups),
+    "jtt": Method("JTT", half_errors, groups="no"),
+    "dfr": Method("DFR", even_groups, split="val", head_only=True),  # Kirichenko et al., ICLR 2023
+    "oracle": Method("Oracle", even_groups, groups="true", group_dro=True),
+}

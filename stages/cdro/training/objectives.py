@@ -1,12 +1,18 @@
-"""Losses. None of them waits for the device."""
+"""Losses: the mean or Group DRO's, and the penalties. None of them waits for the device."""
 
-from collections.abc import Sequence
+import math
+from contextlib import suppress
+from numbers import Real
+from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
-from cdro.arrays import Floats, Ints
-from cdro.errors import CdroError
+from cdro.core.errors import CdroError
+from cdro.training.methods import Plan
+from cdro.training.settings import RobustTraining, Training
 
 
 class GroupDROLoss(nn.Module):
@@ -14,20 +20,17 @@ class GroupDROLoss(nn.Module):
 
     In training mode each call multiplies a group's weight by exp(step_size * (its mean loss +
     adjustment / sqrt(its size))), and normalises. A group that the batch lacks has a loss of 0,
-    and a group of size 0 never has any weight.
+    and a group of size 0 never has any weight. A batch with a NaN or infinite loss moves no weight.
     """
 
     log_weights: Tensor
     bonus: Tensor
 
-    def __init__(
-        self,
-        sizes: Sequence[int] | Ints | Floats | Tensor,
-        step_size: float = 0.01,
-        adjustment: float = 0.0,
-    ) -> None:
+    def __init__(self, sizes: ArrayLike, step_size: float = 0.01, adjustment: float = 0.0) -> None:
         super().__init__()
-        counts = torch.as_tensor(sizes, dtype=torch.float32)
+        counts = _as_counts(sizes)
+        if not all(isinstance(n, Real) and 0 <= n < math.inf for n in (step_size, adjustment)):
+            raise CdroError("step_size and adjustment should be numbers, 0 or more.")
         self.step_size = step_size
         self.register_buffer("log_weights", (counts > 0).float().log().log_softmax(0))
         self.register_buffer("bonus", adjustment * counts.clamp_min(1).rsqrt())
@@ -39,20 +42,31 @@ class GroupDROLoss(nn.Module):
     def forward(self, losses: Tensor, groups: Tensor) -> Tensor:
         """`losses` and `groups` have one entry an image."""
         if losses.ndim != 1 or losses.shape != groups.shape:
-            raise CdroError(
-                f"Give one loss and one group an image, not the shapes {tuple(losses.shape)} and "
-                f"{tuple(groups.shape)}.\nUse reduction='none'."
-            )
+            cause = f"Give one loss and one group an image, not {losses.shape} and {groups.shape}."
+            raise CdroError(cause, "Use reduction='none'.")
         with torch.no_grad():
             zeros = torch.zeros_like(self.bonus)
             ones = torch.ones_like(losses, dtype=zeros.dtype)
-            counts = zeros.index_add(0, groups, ones).clamp_min_(1)
+            try:
+                counts = zeros.index_add(0, groups, ones).clamp_min_(1)
+            except (IndexError, RuntimeError) as error:
+                cause = f"groups should be integers from 0 to {len(zeros) - 1}. {error}"
+                raise CdroError(cause) from error
             if self.training:
                 means = zeros.index_add(0, groups, losses.to(zeros.dtype)) / counts
                 stepped = self.log_weights.add(means + self.bonus, alpha=self.step_size)
-                self.log_weights = stepped.log_softmax(0)
+                finite = means.isfinite().all()
+                self.log_weights = stepped.log_softmax(0).where(finite, self.log_weights)
             shares = (self.weights / counts)[groups]
         return (shares * losses).sum()
+
+
+def _as_counts(sizes: Any) -> Tensor:
+    with suppress(TypeError, ValueError):
+        counts = torch.as_tensor(sizes, dtype=torch.float32)
+        if counts.ndim == 1 and counts.isfinite().all() and (counts >= 0).all() and counts.any():
+            return counts
+    raise CdroError(f"sizes should be a list with each group's number of images, not {sizes!r}.")
 
 
 def spread_within_classes(features: Tensor, labels: Tensor, classes: int) -> Tensor:
@@ -67,7 +81,7 @@ def spread_within_classes(features: Tensor, labels: Tensor, classes: int) -> Ten
     return (within.square().mean() + 1e-3) / (total.square().mean() + 1e-3)
 
 
-def steepness(head: nn.Linear, features: Tensor) -> Tensor:
+def lipschitz_bound(head: nn.Linear, features: Tensor) -> Tensor:
     """For each class, the most that its loss rises when features move by their own spread.
 
     The worst mean loss within a Wasserstein ball of radius rho is the mean loss plus rho times this.
@@ -75,3 +89,36 @@ def steepness(head: nn.Linear, features: Tensor) -> Tensor:
     """
     spread = (features.var(0, correction=0).sum() + 1e-12).sqrt()
     return torch.cdist(head.weight, head.weight).amax(1) * spread
+
+
+class Criterion(nn.Module):
+    labels: Tensor
+    groups: Tensor
+    radii: Tensor
+
+    def __init__(self, plan: Plan, settings: Training) -> None:
+        super().__init__()
+        self.register_buffer("labels", torch.as_tensor(plan.labels).long(), persistent=False)
+        self.dro: GroupDROLoss | None = None
+        self.pull = self.rho = 0.0
+        if isinstance(settings, RobustTraining):
+            self.pull = settings.pull
+            if plan.robust and plan.groups:
+                sizes, self.rho = plan.groups.sizes(plan.rows), settings.rho
+                self.dro = GroupDROLoss(sizes, settings.step_size, settings.adjustment)
+                radii = torch.as_tensor(self.rho / sizes.clip(1) ** 0.5, dtype=torch.float32)
+                self.register_buffer("groups", torch.as_tensor(plan.groups.ids), persistent=False)
+                self.register_buffer("radii", radii, persistent=False)
+
+    def forward(self, head: nn.Linear, features: Tensor, rows: Tensor) -> Tensor:
+        logits, labels = head(features), self.labels[rows]
+        if self.dro is None:
+            loss = cross_entropy(logits, labels)
+        else:
+            losses, groups = cross_entropy(logits, labels, reduction="none"), self.groups[rows]
+            if self.rho:
+                losses = losses + self.radii[groups] * lipschitz_bound(head, features)[labels]
+            loss = self.dro(losses, groups)
+        if self.pull:
+            loss = loss + self.pull * spread_within_classes(features, labels, logits.shape[1])
+        return loss

@@ -1,20 +1,5 @@
 """Wasserstein DRO: robustness to any shift that moves the data by at most a radius, rho."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from cdro.lazy import exports
-
-if TYPE_CHECKING:
-    from cdro.wasserstein.classifier import LogisticRegression
-    from cdro.wasserstein.logistic import logistic_risk
-    from cdro.wasserstein.regressor import LinearRegression
-    from cdro.wasserstein.robust_loss import robustify
-
-__all__ = ["LinearRegression", "LogisticRegression", "logistic_risk", "robustify"]
-__getattr__ = exports(
-    __name__,
-    LinearRegression="regressor",
-    LogisticRegression="classifier",
-    logistic_risk="logistic",
-    robustify="robust_loss",
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

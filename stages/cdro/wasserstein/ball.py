@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Self
 
-from cdro.errors import CdroError
+from cdro.core.errors import CdroError
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,8 @@ class Ball:
         if power not in (1, 2):
             raise CdroError(f"power should be 1 or 2, and not {power!r}.")
         if epsilon and not (rho and sigma != 0):
-            raise CdroError(
-                "With epsilon above 0, rho and sigma must be above 0 too: noise always moves a point, "
-                "so a radius of 0 leaves the problem unbounded. For no robustness, make epsilon 0."
-            )
+            cause = "With epsilon above 0, a rho or sigma of 0 leaves the problem unbounded."
+            raise CdroError(cause, "Noise always moves a point. For no robustness, make epsilon 0.")
         return cls(float(rho), float(epsilon), float(sigma or rho / reach), power)
 
     @property

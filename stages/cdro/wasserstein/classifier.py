@@ -16,13 +16,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cdro.arrays import Array, Floats, Ints
-from cdro.errors import CdroError
+from cdro.core.arrays import Array, Floats, Ints
+from cdro.core.errors import CdroError
 from cdro.wasserstein import multiclass
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.logistic import Risk
+from cdro.wasserstein.multiclass import Graded
 
-Objective = Callable[[Floats, Floats], multiclass.Graded]  # of the logits and the weights
+Objective = Callable[[Floats, Floats], Graded]  # of the logits and the weights
 SOFTNESS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)  # the exact penalty's corners, sharpened in turn
 
 
@@ -67,9 +68,9 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def graded(flat: Floats, objective: Objective) -> tuple[float, Floats]:
             both = flat.reshape(shape[0], -1)
             value, by_logit, by_weight = objective(design @ both.T, both[:, :-1] / scale)
-            slopes = by_logit.T @ design
-            slopes[:, :-1] += by_weight / scale
-            return value, slopes.ravel()
+            gradients = by_logit.T @ design
+            gradients[:, :-1] += by_weight / scale
+            return value, gradients.ravel()
 
         flat, self.n_iter_ = np.zeros(shape[0] * (shape[1] + 1)), 0
         options = {"maxiter": self.max_iter, "gtol": 1e-6, "ftol": 1e-10 if ball.epsilon else 1e-13}
@@ -77,9 +78,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             found = minimize(graded, flat, (objective,), "L-BFGS-B", jac=True, options=options)
             flat, self.n_iter_ = found.x, self.n_iter_ + found.nit
         if found.nit >= self.max_iter:
-            warnings.warn(
-                "The fit stopped at max_iter. Raise it.", ConvergenceWarning, stacklevel=2
-            )
+            warnings.warn("It stopped at max_iter. Raise that.", ConvergenceWarning, stacklevel=2)
         both = flat.reshape(shape[0], -1)
         self.coef_, self.risk_ = both[:, :-1] / scale, float(found.fun)
         self.intercept_ = both[:, -1] - self.coef_ @ centre
@@ -89,16 +88,15 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self, ball: Ball, labels: Ints, shape: tuple[int, int], unit: float
     ) -> list[Objective]:
         """Those to minimise in turn, each from where the last ended. `unit` is a typical weight."""
-        risk = Risk(ball, shape[1], slopes=True)
+        risk = Risk(ball, shape[1], gradients=True)
         softnesses = [0.0] if ball.epsilon else [unit * softness for softness in SOFTNESS]
         if shape[0] == 1:
             return [partial(_binary, risk, 2.0 * labels - 1, softness) for softness in softnesses]
         if ball.epsilon:
             rng = check_random_state(self.random_state)
             return [partial(multiclass.Entropic(ball, shape, self.n_samples, rng), labels=labels)]
-        return [
-            partial(multiclass.exact, labels=labels, rho=ball.rho, softness=s) for s in softnesses
-        ]
+        exact = partial(multiclass.exact, labels=labels, rho=ball.rho)
+        return [partial(exact, softness=softness) for softness in softnesses]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
@@ -114,9 +112,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[best]
 
 
-def _binary(
-    risk: Risk, signs: Floats, softness: float, logits: Floats, weights: Floats
-) -> multiclass.Graded:
+def _binary(risk: Risk, signs: Floats, softness: float, logits: Floats, weights: Floats) -> Graded:
     length = math.hypot(*weights[0], softness)
     value, by_margin, by_length = risk(signs * logits[:, 0], length)
     return value, (signs * by_margin)[:, None], by_length * weights / (length + 1e-300)

@@ -8,7 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from cdro.errors import CdroError
+from cdro.core.errors import CdroError
 
 SPELLING = re.compile(r"t-(NL?C)-([12])(?:\.0)?-([12]|inf)(?:\.0)?(?:-(\d+\.?\d*(?:e[+-]?\d+)?))?")
 
@@ -32,13 +32,10 @@ class Cost:
         """skwdro's spelling: t-NC-power-norm, or t-NLC-power-norm with an optional -label_weight."""
         parts = SPELLING.fullmatch(text)
         if not parts or (parts[1] == "NC" and parts[4]):
-            raise CdroError(
-                f"cost: {text!r} should read like t-NC-1-2: NC (or NLC, to let labels move), then the "
-                "power (1 or 2), then the norm (1, 2 or inf)."
-            )
-        return cls(
-            float(parts[3]), int(parts[2]), float(parts[4] or 1) if parts[1] == "NLC" else None
-        )
+            advice = "Write NC (NLC moves labels), the power (1 or 2) and the norm (1, 2 or inf)."
+            raise CdroError(f"cost: {text!r} should read like t-NC-1-2.", advice)
+        label_weight = float(parts[4] or 1) if parts[1] == "NLC" else None
+        return cls(float(parts[3]), int(parts[2]), label_weight)
 
     def reach(self, dimensions: int) -> float:
         """A bound on the root mean square length of standard normal noise."""

@@ -14,8 +14,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from cdro.arrays import Floats
-from cdro.errors import CdroError
+from cdro.core.arrays import Floats
+from cdro.core.errors import CdroError
 from cdro.wasserstein.ball import Ball
 
 Detail = TypeVar("Detail")
@@ -69,7 +69,7 @@ def solve(
             return best
         trusted = low.price < price + newton < high.price and gap < last_gap / 2
         price, last_gap = price + newton if trusted else low.price + crossing, gap
-    raise CdroError(f"Found no lambda for {ball}.\nCheck that the losses are finite.")
+    raise CdroError(f"Found no lambda for {ball}.", "Check that the losses are finite.")
 
 
 def normalise(exponents: Floats) -> Floats:
@@ -89,11 +89,9 @@ def solve_sampled(
     the tilted law, whose mean of the losses' gradients is the value's gradient. The samples
     count alike, unless they have `log_weights`."""
     if (least := costs.min(axis=-1).mean()) > ball.budget:
-        raise CdroError(
-            f"With rho={ball.rho:g} the problem is unbounded: even each point's nearest sample moves "
-            f"it by {least ** (1 / ball.power):.3g} on average.\n"
-            f"Raise rho, lower sigma ({ball.sigma:g}), or leave sigma out."
-        )
+        cause = f"the problem is unbounded: samples move points by {least ** (1 / ball.power):.3g}"
+        advice = f"Raise rho, lower sigma ({ball.sigma:g}), or leave sigma out."
+        raise CdroError(f"With rho={ball.rho:g} {cause} or more, on average.", advice)
 
     prior = -math.log(losses.shape[1]) if log_weights is None else log_weights
 

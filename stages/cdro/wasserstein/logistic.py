@@ -1,12 +1,13 @@
 """The worst-case logistic loss of a linear model with two classes, under the Euclidean cost."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdro.arrays import Floats, chunks
-from cdro.errors import CdroError
+from cdro.core.arrays import Floats, chunks
+from cdro.core.errors import CdroError
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import Tilt, normalise, solve
 from cdro.wasserstein.quadrature import nodes
@@ -31,10 +32,8 @@ def logistic_risk(
     """
     weights, points, labels = np.ravel(theta), np.asarray(X, float), np.ravel(y)
     if points.shape != (len(labels), len(weights)) or not points.size:
-        raise CdroError(
-            f"X should be ({len(labels)}, {len(weights)}), with a row for each of y and a column for "
-            f"each of theta, and is {points.shape}."
-        )
+        cause = f"X should be ({len(labels)}, {len(weights)}), and is {points.shape}."
+        raise CdroError(cause, "Give it a row for each of y, and a column for each of theta.")
     if not any(np.isin(labels, pair).all() for pair in ((0, 1), (-1, 1))):
         raise CdroError(f"y should hold 0 and 1, or -1 and 1, and holds {np.unique(labels)[:5]}.")
     margins = np.where(labels == 1, 1, -1) * (points @ weights + intercept)
@@ -58,38 +57,32 @@ class Risk:
     Each call starts its search from the last one's price, which is near during a fit.
     """
 
-    def __init__(self, ball: Ball, dimensions: int, *, slopes: bool = False) -> None:
+    def __init__(self, ball: Ball, dimensions: int, *, gradients: bool = False) -> None:
         if not ball.epsilon and ball.power != 1:
-            raise CdroError(
-                "The exact logistic value is known at power 1 only.\nGive an epsilon above 0."
-            )
-        self.ball, self.dimensions, self.slopes = ball, dimensions, slopes
+            advice = "Give an epsilon above 0."
+            raise CdroError("The exact logistic value is known at power 1 only.", advice)
+        self.ball, self.dimensions, self.gradients = ball, dimensions, gradients
         self.price: float | None = None
 
     def __call__(self, margins: Floats, length: float) -> tuple[float, Floats, float]:
-        """The value, and with `slopes` its derivatives in the margins and in the length."""
+        """The value, and with `gradients` its derivatives in the margins and in the length."""
         ball, losses = self.ball, softplus(-margins)
         if not ball.epsilon:
-            return (
-                float(losses.mean() + ball.rho * length),
-                np.expm1(-losses) / len(losses),
-                ball.rho,
-            )
+            value = float(losses.mean() + ball.rho * length)
+            return value, np.expm1(-losses) / len(losses), ball.rho
         if ball.power == 1:
             # Moves come only as far as the price lies below the length, times sigma^2 / epsilon.
             pull = ball.epsilon / ball.sigma**2
-            stride = pull * ball.rho + math.sqrt(
-                2 * pull * (np.median(abs(margins)) + ball.epsilon)
-            )
+            typical = np.median(abs(margins)) + ball.epsilon
+            stride = pull * ball.rho + math.sqrt(2 * pull * typical)
             start = max(length - stride / 2, 0)
         else:
             start = length / (4 * ball.rho)
             stride = start / 2 + ball.epsilon / ball.budget
         if self.price is not None and (ball.power == 2 or self.price > start - stride):
             start = self.price
-        value, self.price, _, (by_margin, by_length) = solve(
-            lambda price: self._tilt(margins, length, price), ball, start, stride
-        )
+        tilt_at = partial(self._tilt, margins, length)
+        value, self.price, _, (by_margin, by_length) = solve(tilt_at, ball, start, stride)
         return float(value), by_margin, by_length
 
     def _tilt(self, margins: Floats, length: float, price: float) -> Tilt[tuple[Floats, float]]:
@@ -100,10 +93,9 @@ class Risk:
             law = losses / self.ball.epsilon + log_weights
             logs[part] = normalise(law)
             means[part], squares[part] = law @ cost, law @ squared_cost
-            if self.slopes:
+            if self.gradients:
                 law *= np.expm1(-losses) / len(margins)
                 by_margin[part], by_length[part] = law.sum(axis=1), law @ -along
         variance = (squares - means**2).mean()
-        return Tilt(
-            self.ball.epsilon * logs.mean(), means.mean(), variance, (by_margin, by_length.sum())
-        )
+        gradients = by_margin, by_length.sum()
+        return Tilt(self.ball.epsilon * logs.mean(), means.mean(), variance, gradients)

@@ -8,7 +8,7 @@ from numpy.random import RandomState
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import log_softmax, logsumexp
 
-from cdro.arrays import Floats, Ints
+from cdro.core.arrays import Floats, Ints
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import normalise, solve_sampled
 
@@ -21,15 +21,15 @@ def exact(logits: Floats, weights: Floats, labels: Ints, rho: float, softness: f
 
     That maximum has corners, so it is rounded off by `softness`, which a fit takes toward 0.
     """
-    log_odds, rows = log_softmax(logits, axis=1), np.arange(len(labels))
-    by_logit = np.exp(log_odds)
+    log_shares, rows = log_softmax(logits, axis=1), np.arange(len(labels))
+    by_logit = np.exp(log_shares)
     by_logit[rows, labels] -= 1
     distances = np.sqrt(pdist(weights, "sqeuclidean") + softness**2)
     shares = distances[None] / softness
     largest = softness * normalise(shares)[0]
     links = squareform(shares[0] / distances)
     by_weight = links.sum(axis=1)[:, None] * weights - links @ weights
-    return rho * largest - log_odds[rows, labels].mean(), by_logit / len(labels), rho * by_weight
+    return rho * largest - log_shares[rows, labels].mean(), by_logit / len(labels), rho * by_weight
 
 
 class Entropic:
@@ -62,16 +62,16 @@ class Entropic:
         left, lengths, right = np.linalg.svd(weights, full_matrices=False)
         shifts = self.moves @ ((left * lengths) @ left.T if wide else weights.T)
         logits, shifts = (a - a.max(axis=1, keepdims=True) for a in (logits, shifts))
-        odds, factors = np.exp(logits), np.exp(shifts)
-        totals = odds @ factors.T + 1e-300  # (points, samples)
+        exponentials, factors = np.exp(logits), np.exp(shifts)
+        totals = exponentials @ factors.T + 1e-300  # (points, samples)
         losses = np.log(totals) - logits[rows, labels][:, None] - shifts.T[labels]
-        value, self.price, _, law = solve_sampled(
-            losses, self.costs, self.ball, self.price, self.log_weights
-        )
+        solution = solve_sampled(losses, self.costs, self.ball, self.price, self.log_weights)
+        value, self.price, _, law = solution
 
         targets, scaled = np.eye(len(weights))[labels], law / totals
-        by_logit = (odds * (scaled @ factors) - targets) / len(labels)
-        by_weight = (factors * (scaled.T @ odds) - law.T @ targets).T @ self.moves / len(labels)
+        by_logit = (exponentials * (scaled @ factors) - targets) / len(labels)
+        by_shift = factors * (scaled.T @ exponentials) - law.T @ targets
+        by_weight = by_shift.T @ self.moves / len(labels)
         if wide:  # back through the square root of weights @ weights.T
             inner = left.T @ (by_weight + by_weight.T) @ left
             by_weight = left @ (inner * lengths / (lengths[:, None] + lengths + 1e-300)) @ right

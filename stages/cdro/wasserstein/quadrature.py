@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdro.arrays import Floats
+from cdro.core.arrays import Floats
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import normalise
 
@@ -56,9 +56,8 @@ def _squared(ball: Ball, decay: float, steepness: float, dimensions: int, digits
     constant = math.log(spacing / ball.sigma / math.sqrt(2 * math.pi))
     constant -= others / 2 * math.log1p(2 * decay * ball.sigma**2)
     cost = along**2 + others / precision
-    return Nodes(
-        along, constant - precision / 2 * along**2, cost, cost**2 + 2 * others / precision**2
-    )
+    log_weights = constant - precision / 2 * along**2
+    return Nodes(along, log_weights, cost, cost**2 + 2 * others / precision**2)
 
 
 def _euclidean(ball: Ball, decay: float, steepness: float, dimensions: int, digits: float) -> Nodes:
@@ -72,9 +71,8 @@ def _euclidean(ball: Ball, decay: float, steepness: float, dimensions: int, digi
 
     def place(t: float) -> float:
         """The inverse of the map below, or a little more."""
-        return (
-            t / outer - math.log(ratio) if t > outer else math.asinh(math.sinh(t / outer) / ratio)
-        )
+        far_out = t / outer - math.log(ratio)
+        return far_out if t > outer else math.asinh(math.sinh(t / outer) / ratio)
 
     places, step = _steps(-place(tail), place(far + tail), step)
     bent = places.clip(-60, 60)  # beyond which the map is a straight line, and sinh would overflow
@@ -95,9 +93,7 @@ def _peak_radius(sigma: float, decay: float, dimensions: int) -> float:
     return 2 * dimensions / (decay + math.sqrt(decay**2 + 4 * dimensions / sigma**2))
 
 
-def _fold(
-    squares: Floats, sigma: float, decay: float, others: int, digits: float
-) -> tuple[Floats, Floats, Floats]:
+def _fold(squares: Floats, sigma: float, decay: float, others: int, digits: float) -> list[Floats]:
     """For each t^2, the integral over the length r of the rest of the move, and the cost's moments.
 
     r follows a chi distribution. Its nodes are all but even in log r, about the peak for that t.
@@ -116,4 +112,4 @@ def _fold(
     law = (others * offsets + np.log1p(stretch)) - radii / (2 * sigma**2) - decay * costs
     constant = math.log(2 * spacing) - math.lgamma(others / 2)
     folded = normalise(law) + others / 2 * np.log(peaks / (2 * sigma**2)) + constant
-    return folded, np.vecdot(law, costs), squares + np.vecdot(law, radii)
+    return [folded, np.vecdot(law, costs), squares + np.vecdot(law, radii)]

@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cdro.arrays import Floats
+from cdro.core.arrays import Floats
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import Tilt, solve
 
@@ -37,10 +37,7 @@ class LinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         points, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         count, dimensions = points.shape
         ball = Ball.of(self.rho, self.epsilon, self.sigma, 2, math.sqrt(dimensions))
-        centre, level = (
-            points.mean(axis=0) * self.fit_intercept,
-            targets.mean() * self.fit_intercept,
-        )
+        centre, level = (a.mean(axis=0) * self.fit_intercept for a in (points, targets))
         left, lengths, right = np.linalg.svd(points - centre, full_matrices=False)
         kept = lengths > lengths[0] * max(points.shape) * np.finfo(float).eps
         left, lengths, right = left[:, kept], lengths[kept], right[kept]

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cdro.arrays import Floats
-from cdro.errors import CdroError
+from cdro.core.arrays import Floats
+from cdro.core.errors import CdroError
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.costs import Cost
 from cdro.wasserstein.dual import solve_sampled
@@ -49,10 +49,8 @@ class RobustLoss(nn.Module):
 
         known = losses.detach().cpu().double().numpy().T
         if not np.isfinite(known).all():
-            raise CdroError(
-                "The loss is not finite at some moved points.\n"
-                f"Check that it is defined within a few sigma ({ball.sigma:.3g}) of the data."
-            )
+            advice = f"Check that it is defined within a few sigma ({ball.sigma:.3g}) of the data."
+            raise CdroError("The loss is not finite at some moved points.", advice)
         costs = np.tile(ball.sigma * distances, (2, 1)).T ** ball.power
         value, self.lambda_, _, law = solve_sampled(known, costs, ball, self.lambda_)
         tilted = (losses * losses.new_tensor(law.T / len(x))).sum()
@@ -60,15 +58,13 @@ class RobustLoss(nn.Module):
 
     def _moving(self, x: Tensor, y: Tensor | None) -> list[Tensor]:
         if not x.is_floating_point() or not len(x) or (y is not None and len(y) != len(x)):
-            raise CdroError(
-                "x should hold floats, a row for each point, and y a row for each of x."
-            )
+            cause = "x should hold floats, a row for each point, and y a row for each of x."
+            raise CdroError(cause)
         if self.cost.label_weight is None:
             return [x]
         if y is None or not y.is_floating_point():
-            raise CdroError(
-                "Only real-valued labels can move. For classes, use a cost like t-NC-1-2."
-            )
+            cause = "Only real-valued labels can move. For classes, use a cost like t-NC-1-2."
+            raise CdroError(cause)
         return [x, y]
 
     def _draw(self, moving: list[Tensor]) -> tuple[Ball, list[Tensor], Floats]:
@@ -92,10 +88,8 @@ class RobustLoss(nn.Module):
     def _losses(self, x: Tensor, *y: Tensor) -> Tensor:
         losses = self.loss(x if self.model is None else self.model(x), *y)
         if losses.numel() != len(x) or losses.ndim == 0:
-            raise CdroError(
-                f"The loss should give one number for each of {len(x)} points, and gave the shape "
-                f"{tuple(losses.shape)}.\nUse reduction='none', and sum over any other dimensions."
-            )
+            cause = f"The loss should give one number for each of {len(x)} points: {losses.shape}."
+            raise CdroError(cause, "Use reduction='none', and sum over any other dimensions.")
         return losses.flatten()
 
 
@@ -125,10 +119,8 @@ def robustify(
     chosen = chosen if cost is None else Cost.parse(cost)
     ball = Ball.of(float(rho), epsilon, sigma, chosen.power, reach=1)
     if not epsilon:
-        raise CdroError(
-            "epsilon=0, exact WDRO, has no closed form for an arbitrary model.\n"
-            "Give an epsilon above 0, or use LogisticRegression or LinearRegression."
-        )
+        advice = "Give an epsilon above 0, or use LogisticRegression or LinearRegression."
+        raise CdroError("epsilon=0, exact WDRO, has no closed form for an arbitrary model.", advice)
     if not isinstance(n_samples, int) or n_samples < 2:
         raise CdroError(f"n_samples should be a whole number, 2 or more, and not {n_samples!r}.")
     return RobustLoss(loss, model, ball, sigma is not None, chosen, n_samples, seed)

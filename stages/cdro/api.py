@@ -1,0 +1,77 @@
+"""The whole job as one call. The pipeline's stages call the same steps, under the same names."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from cdro.concepts.collect import check_named, collect_concepts
+from cdro.concepts.embed import embed_concepts
+from cdro.config.params import settings_from
+from cdro.config.pins import pin_models
+from cdro.config.resolve import resolve
+from cdro.core.arrays import PENULTIMATE
+from cdro.data.read import read_dataset
+from cdro.encoders.encode import encode_images, extract_features
+from cdro.encoders.fetch import fetch_backbone
+from cdro.evaluation.evaluate import evaluate
+from cdro.evaluation.reliance import diagnose
+from cdro.groups.inference import fit_cavs, fit_labels
+from cdro.report.page import Run
+from cdro.report.result import Result
+from cdro.storage.files import Folder
+from cdro.training.checks import check_inputs
+from cdro.training.train import Task, train_dro, train_erm
+
+
+def fit(
+    data: Any = None,
+    y: Any = None,
+    *,
+    concepts: Folder | Mapping[str, Any] | None = None,
+    images: Folder | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Result:
+    """Infer groups from `concepts`, and train a model that is robust to them.
+
+    `data` is a folder, a table's file or a DataFrame, whose paths may start from `images`. `concepts`
+    is a folder of attribute/value/image, or {attribute: {value: prompt}}. With the classes in `y`,
+    `data` is embeddings, and so is each value of `concepts`. `settings` has the names of `-S`.
+    """
+    files, named = (data, concepts) if y is None else (None, None)
+    chosen = pin_models(resolve(settings_from(files, named, images, settings), y is not None))
+    compute, labels, dro = chosen.compute, chosen.labels, chosen.dro
+    with TemporaryDirectory(prefix="cdro-") as scratch:  # for arrays that may not fit in memory
+        if y is None:
+            check_named(chosen.concepts)
+            dataset = read_dataset(chosen.data, data)
+            pictures = collect_concepts(chosen.concepts, dataset)
+            backbone = fetch_backbone(chosen.model)
+            true = check_inputs(dataset, pictures.by_attribute(), backbone, labels, dro)
+            inputs = encode_images(dataset.images, backbone, compute, Path(scratch, "encoded"))
+            task = Task(dataset.index, backbone, inputs, compute)
+            erm, erm_history = train_erm(task, chosen.erm)
+            features = extract_features(inputs, erm.body, compute, Path(scratch, "features"))
+            embedded, source = embed_concepts(pictures, erm.body, compute), pictures.source
+        else:
+            from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
+            from cdro.data.embeddings import read_embeddings
+
+            dataset, features, classes, columns = read_embeddings(data, y, chosen.data.seed)
+            embedded, source = as_concepts(concepts, features, columns), "the given embeddings"
+            values = {name: concept.values for name, concept in embedded.items()}
+            true = check_inputs(dataset, values, None, labels, dro)
+            task = Task(dataset.index, None, features, compute)
+            erm, erm_history = train_erm(task, chosen.erm)
+            erm = replace(erm, classes=classes, columns=columns.get(PENULTIMATE))
+
+        rules = fit_cavs(dataset.index, features, embedded, labels)
+        assignment = fit_labels(dataset.index, features, rules)
+        diagnoses = diagnose(dataset.index, assignment, embedded, erm.head, features)
+        groups = {"inferred": assignment.attributes, "true": true}
+        model, history, test = train_dro(task, erm, features, groups, dro)
+    result = evaluate(dataset, assignment, diagnoses, test, dro, source)
+    shown = pictures if y is None else None
+    run = Run(result, dataset, shown, assignment, erm_history, history, dict(chosen))
+    return Result(run, model, erm, test)

@@ -1,0 +1,51 @@
+"""The commands that take data: `cdro inspect`, `cdro fit` and `cdro init`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import cdro
+from cdro.config.params import Tree, read_yaml, settings_from
+from cdro.core.errors import CdroError
+from cdro.project.init import make_project
+
+
+def inspect(data: Path, **options: Any) -> None:
+    print(cdro.read(settings=_params(data, **options)))
+
+
+def fit(data: Path, out: Path, **options: Any) -> None:
+    from cdro.report.result import check_destination
+
+    params = _params(data, **options)
+    check_destination(out)
+    result = cdro.fit(settings=params)
+    result.save(out)
+    print(f"\n{result}\nOpen {out / 'report.html'} in a browser.")
+
+
+def init(folder: Path, data: Path | None, **options: Any) -> None:
+    make_project(folder, _params(data, **options))
+
+
+def _params(data: Path | None, images: Path | None, changes: list[str], **shortcut: Any) -> Tree:
+    concepts, prompts, backbone = map(shortcut.get, ("concepts", "prompts", "backbone"))
+    if concepts and prompts:
+        raise CdroError("Give --concepts or --prompt, not both: photographs replace prompts.")
+    settings: Tree = {"model.backbone": backbone} if backbone else {}
+    for change in changes:
+        name, equals, value = change.partition("=")
+        if not equals:
+            raise CdroError(f"-S {change} should read like -S dro.lr=0.001.")
+        settings[name.strip()] = read_yaml(value)
+    return settings_from(data, _prompts(prompts) if prompts else concepts, images, settings)
+
+
+def _prompts(given: list[str]) -> Tree:
+    tree: Tree = {}
+    for prompt in given:
+        if not (parts := re.fullmatch(r"([^/=]+)/([^/=]+)=(.+)", prompt, re.DOTALL)):
+            raise CdroError(f"--prompt {prompt!r} should read like 'backdrop/street=A street'.")
+        attribute, value, text = (part.strip() for part in parts.groups())
+        tree.setdefault(attribute, {}).setdefault(value, []).append(text)
+    return tree

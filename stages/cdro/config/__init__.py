@@ -1,0 +1,1 @@
+"""From what the user set, through the presets, to complete settings."""

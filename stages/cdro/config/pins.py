@@ -1,0 +1,46 @@
+"""Pinning the pretrained models that settings name to what those names stand for today."""
+
+from pathlib import Path
+
+from cdro.config.settings import Settings
+from cdro.encoders.fetch import BUILT_IN, from_timm
+from cdro.runtime.fingerprint import digest, listing_digest
+
+
+def pin_models(settings: Settings) -> Settings:
+    """Give each a fingerprint: its commit on the hub, or a hash of its local files."""
+    model, concepts = settings.model, settings.concepts
+    if local := [
+        p for p in (model.backbone and Path(model.backbone), model.weights) if p and p.exists()
+    ]:
+        settings = settings.updated("model", fingerprint=digest(*local))
+    elif model.backbone not in ("", "lenet"):
+        settings = settings.updated("model", fingerprint=backbone_commit(model.backbone))
+    if concepts.source == "generated":
+        if Path(concepts.generator).is_dir():  # too large to read at every run
+            fingerprint = listing_digest(Path(concepts.generator))
+        else:
+            fingerprint = commit_of(concepts.generator, "model_index.json", concepts.revision)
+        settings = settings.updated("concepts", fingerprint=fingerprint)
+    return settings
+
+
+def backbone_commit(backbone: str) -> str:
+    if from_timm(name := BUILT_IN.get(backbone, backbone)):
+        name = name.removeprefix("timm/")
+        if "." not in name:  # only timm knows an architecture's default weights
+            from timm import get_pretrained_cfg, is_model
+
+            name += f".{getattr(is_model(name) and get_pretrained_cfg(name), 'tag', '')}"
+        name = f"timm/{name}"
+    return commit_of(name, "config.json")
+
+
+def commit_of(name: str, file: str, revision: str | None = None) -> str:
+    """Offline, it is the last one seen. It is empty if there is none: loading then says why."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, revision=revision)).parent.name
+    except Exception:  # the hub's and the network's errors share no narrower base
+        return ""

@@ -1,0 +1,52 @@
+"""Every setting of a run. Each is declared once, in the section that it belongs to."""
+
+from typing import Any, Self
+
+from pydantic.fields import FieldInfo
+
+from cdro.concepts.settings import ConceptSettings
+from cdro.core.settings import Seed, setting
+from cdro.data.settings import DataSettings
+from cdro.encoders.settings import ComputeSettings, ModelSettings
+from cdro.groups.settings import LabelSettings
+from cdro.storage.records import Record
+from cdro.training.methods import METHODS
+from cdro.training.settings import RobustTraining, Training
+
+DATASETS = "custom, waterbirds, celeba, cmnist, mnist_texture, mnist_patch, mnist_two"
+PROMPTS = "distant, somewhat_near, in_distribution, or a name from prompts"
+
+
+class Choices(Record):
+    """The settings at the top of params.yaml, which choose the presets."""
+
+    dataset: Any = setting(DATASETS, "cmnist_small", needs="images")
+    prompt: Any = setting(PROMPTS, "near", needs="no pictures")
+    recipe: Any = setting("or paper, for the published algorithm", "tuned")
+    method: Any = setting(", ".join(list(METHODS)[1:]), "concept_dro")
+    seed: Seed = setting("for training", 0)
+    prompts: Any = setting("your own: {mine: {backdrop: {lawn: A lawn, studio: A wall}}}", {})
+
+
+class Settings(Record):
+    """Complete and checked. Each field is a section of params.yaml, and a file of its own."""
+
+    data: DataSettings = setting("The images")
+    concepts: ConceptSettings = setting("The suspected shortcut")
+    model: ModelSettings = setting("The backbone")
+    compute: ComputeSettings = setting("The hardware")
+    erm: Training = setting("Training the plain model")
+    labels: LabelSettings = setting("Inferring the groups")
+    dro: RobustTraining = setting("Training the robust model")
+
+    def updated(self, section: str, **values: object) -> Self:
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
+
+
+def _declared(section: Any, prefix: str = "") -> dict[str, FieldInfo]:
+    return {prefix + name: f for name, f in section.model_fields.items() if f.description}
+
+
+DECLARED = _declared(Choices)  # by the name that -S takes
+for _name, _section in Settings.model_fields.items():
+    DECLARED |= _declared(_section.annotation, f"{_name}.")

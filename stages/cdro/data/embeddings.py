@@ -1,0 +1,93 @@
+"""The user's own embeddings as a data set, checked as scikit-learn checks its input."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from cdro.core.arrays import PENULTIMATE, Array, Ints, NamedArrays
+from cdro.core.errors import CdroError, first_line, some
+from cdro.data import label_table
+from cdro.data.dataset import Dataset
+from cdro.data.image_sets import ImageFiles
+from cdro.data.index import Attribute
+from cdro.data.read import index_of, truth_in, without_leaks
+from cdro.data.splits import complete_splits
+from cdro.runtime.fingerprint import digest
+
+Columns = dict[str, list[str]]  # the column names of each depth that came as a DataFrame
+
+
+def read_embeddings(X: Any, y: Any, seed: int) -> tuple[Dataset, NamedArrays, list[Any], Columns]:
+    """The data set, its features, the classes as `y` has them (text or numbers), and X's columns.
+
+    `y` has the classes, or is a DataFrame with `label` and perhaps `split` and true values.
+    """
+    if isinstance(X, str | Path | dict):
+        cause = "With y, the first argument should be embeddings, as (rows, width)."
+        advice = "For a folder or table of images, leave y out, and give concepts=... by name."
+        raise CdroError(cause, advice)
+    in_table = isinstance(y, pd.DataFrame) and "label" in y
+    classes, codes = as_classes(y["label"] if in_table else y)
+    features = as_features(X, "X", {}, len(codes))
+    names = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(codes))
+    paired = isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)
+    if paired and {*y.index} == {*names} and not y.index.equals(names):
+        raise CdroError("X and y have the same rows in different orders.", "Give y.loc[X.index].")
+
+    frame = (y if in_table else pd.DataFrame(index=names)).assign(path=range(len(y)), label=codes)
+    table = label_table.interpret(Path("y"), label_table.from_frame(Path("y"), frame))
+    # A row is placed by its content, so copies share a split and the rows' order does not matter.
+    contents = [digest(row) for row in next(iter(features.values()))]
+    splits, notes = complete_splits(table.assign(path=contents), seed)
+    table = table.assign(split=splits, path=[str(name) for name in names])
+    index = index_of(table, notes, Attribute([str(name) for name in classes], codes))
+    dataset = Dataset(without_leaks(index, contents), truth_in(table, []), ImageFiles([], []))
+    return dataset, features, classes.tolist(), columns_of(X)
+
+
+def columns_of(given: Any) -> Columns:
+    frames = ((d, a) for d, a in _by_depth(given).items() if isinstance(a, pd.DataFrame))
+    return {depth: [str(name) for name in frame.columns] for depth, frame in frames}
+
+
+def as_features(given: Any, name: str, columns: Columns, rows: int | None = None) -> NamedArrays:
+    """Finite float32 arrays by depth, of `rows` rows. A DataFrame must have the `columns` of X."""
+    for depth, found in columns_of(given).items():
+        if found != (expected := columns.get(depth, found)):
+            odd = sorted({*found} ^ {*expected})
+            cause = f"differ in {some(odd)}" if odd else "are in another order"
+            advice = f"Give these, in this order: {some(expected)}."
+            raise CdroError(f"The columns of {name} and those that were fitted {cause}.", advice)
+    try:
+        features = {d: check_array(a, dtype=np.float32) for d, a in _by_depth(given).items()}
+    except (TypeError, ValueError) as error:
+        cause = f"{name} should be finite numbers, as (images, width). {first_line(error)}"
+        raise CdroError(cause) from error
+    lengths = {len(array) for array in features.values()}
+    if len(lengths) != 1 or rows not in (None, *lengths):
+        has = f"{sorted(lengths)} rows" + ("" if rows is None else f" for {rows} labels in y")
+        raise CdroError(f"{name} should have one row an image at every depth, and has {has}.")
+    return features
+
+
+def as_classes(given: Any) -> tuple[Array, Ints]:
+    """The sorted classes, and each image's position among them."""
+    if isinstance(given, str):
+        raise CdroError(f"y should be a list with one class an image, not the string {given!r}.")
+    try:
+        if missing := np.flatnonzero(pd.isna(np.array(given, object))).tolist():
+            raise ValueError(f"It is NaN or None in row {some(missing)}.")
+        labels = np.array(column_or_1d(given).tolist())
+        check_classification_targets(labels)
+        return np.unique(labels, return_inverse=True)
+    except (TypeError, ValueError) as error:
+        raise CdroError(f"y should have one class an image. {first_line(error)}") from error
+
+
+def _by_depth(given: Any) -> Mapping[str, Any]:
+    return given if isinstance(given, Mapping) else {PENULTIMATE: given}

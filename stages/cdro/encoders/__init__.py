@@ -1,0 +1,1 @@
+"""Backbones, and running one over many images."""

@@ -1,0 +1,103 @@
+"""A backbone as a network: pixels in, and features at several depths out."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import max_pool2d
+
+from cdro.encoders.backbone import OF_INPUT, Architecture, Backbone
+
+
+class Body(nn.Module):
+    gain: Tensor
+    offset: Tensor
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.architecture = about = backbone.architecture
+        self.layers = _build(about)
+        if arrays := backbone.weights:
+            self.layers.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
+        # Whole images, since broadcasting three numbers over channels-last pixels is not vectorised.
+        ones = torch.ones(1, 3, about.geometry.size, about.geometry.size)
+        mean, std = (ones * torch.tensor(v)[:, None, None] for v in (about.mean, about.std))
+        self.register_buffer("gain", 1 / (255 * std), persistent=False)
+        self.register_buffer("offset", -mean / std, persistent=False)
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        """`pixels` is (images, 3, size, size), from 0 to 255. The last depth is `penultimate`."""
+        depths: dict[str, Tensor] = self.layers(torch.addcmul(self.offset, pixels, self.gain))
+        return depths
+
+    def as_backbone(self) -> Backbone:
+        weights = self.layers.state_dict().items()
+        return Backbone(self.architecture, {name: value.cpu().numpy() for name, value in weights})
+
+
+def _build(architecture: Architecture) -> nn.Module:
+    """The layers alone. Nothing is downloaded, and no code comes from the description."""
+    if architecture.library == "timm":
+        from cdro.encoders.timm_layers import TimmLayers
+
+        return TimmLayers(architecture.config)
+    if architecture.library == "transformers":
+        from cdro.encoders.transformers_layers import TransformersLayers
+
+        return TransformersLayers(architecture.config)
+    return LeNet()
+
+
+def as_pixels(images: Tensor) -> Tensor:
+    """Stored images, uint8 with the colours last, as a body takes them. They stay channels-last."""
+    return images.permute(0, 3, 1, 2).float()
+
+
+class Pooled(nn.Module):
+    """From stored images to a body's features at each of `depths`."""
+
+    def __init__(self, body: Body, depths: list[str]) -> None:
+        super().__init__()
+        self.body, self.depths = body, depths
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        activations = self.body(as_pixels(images))
+        return [pool(activations[depth]) for depth in self.depths]
+
+
+def of_input(images: Tensor) -> dict[str, Tensor]:
+    """The features that need no backbone."""
+    pixels = as_pixels(images)
+    colour = pool(pixels)
+    hue = colour - colour.mean(1, keepdim=True)  # the same on any grey backdrop
+    return dict(zip(OF_INPUT, (colour, hue, spectrum(pixels)), strict=True))
+
+
+def pool(activations: Tensor) -> Tensor:
+    """(images, width): each channel's mean over the positions, where a depth has positions."""
+    return activations.float().mean((2, 3)) if activations.ndim == 4 else activations.float()
+
+
+def spectrum(pixels: Tensor) -> Tensor:
+    """The input's strength at each spatial frequency, in 8 x 8 blocks.
+
+    The input's mean has its colour, and this has its texture, whatever the backbone has learned.
+    """
+    red, green, blue = pixels.unbind(1)
+    blocks = (red + green + blue).unfold(1, 8, 8).unfold(2, 8, 8)
+    return torch.fft.rfft2(blocks).abs().sqrt().mean((1, 2)).flatten(1)
+
+
+class LeNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(3, 6, 5)
+        self.conv2 = nn.Conv2d(6, 16, 5)
+        self.fc1 = nn.Linear(16 * 5 * 5, 120)
+        self.fc2 = nn.Linear(120, 84)
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        # ReLU commutes with max pooling, and after it has a quarter of the work.
+        conv1 = max_pool2d(self.conv1(images), 2).relu()
+        conv2 = max_pool2d(self.conv2(conv1), 2).relu()
+        fc1 = self.fc1(conv2.flatten(1)).relu()
+        return {"conv1": conv1, "conv2": conv2, "fc1": fc1, "penultimate": self.fc2(fc1).relu()}

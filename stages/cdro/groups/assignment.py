@@ -1,0 +1,75 @@
+"""The result of group inference: each image's values, and how far they can be trusted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cdro.core.arrays import Floats
+from cdro.data.index import LEFT_OUT, SPLITS, Attribute, Attributes, Index
+from cdro.storage.records import Record
+
+
+class DepthScore(Record):
+    depth: str
+    concept_accuracy: float  # of the CAVs, on held-out concept images
+    separation: float  # the share of H(value | class) that the features remove
+    match: float  # how like the concept the difference between the inferred values is
+
+    @property
+    def trust(self) -> float:
+        return self.separation * self.match
+
+
+class Detection(Record):
+    shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
+    depth: str
+    scores: list[DepthScore] = []  # the published rule has none
+
+    @property
+    def chosen(self) -> DepthScore | None:
+        return next((score for score in self.scores if score.depth == self.depth), None)
+
+
+@dataclass(frozen=True)
+class InferredAttribute:
+    values: list[str]
+    detection: Detection
+    posterior: Floats  # (images, values)
+    similarity: Floats  # (images, values): the position along each value's CAV
+    components: Floats  # the training images' mixture along each CAV; see `JointRule.components`
+
+    @property
+    def attribute(self) -> Attribute:
+        return Attribute(self.values, self.posterior.argmax(axis=1))
+
+
+@dataclass(frozen=True)
+class Assignment:
+    inferred: dict[str, InferredAttribute]
+
+    @property
+    def shown(self) -> dict[str, InferredAttribute]:
+        return {name: found for name, found in self.inferred.items() if found.detection.shown}
+
+    @property
+    def attributes(self) -> Attributes:
+        """Those that the data shows. They alone make groups."""
+        return {name: found.attribute for name, found in self.shown.items()}
+
+    @property
+    def confidence(self) -> Floats:
+        """The probability that each image's group is right."""
+        certain = np.ones(len(next(iter(self.inferred.values())).posterior))
+        return np.prod([certain, *(a.posterior.max(axis=1) for a in self.shown.values())], axis=0)
+
+    def table(self, index: Index) -> tuple[list[str], Iterator[list[object]]]:
+        """The header and rows of groups.csv, in the order of the data."""
+        attributes, confidence = self.attributes, self.confidence
+        rows = (
+            [index.paths[row], index.classes[index.labels[row]], SPLITS[index.splits[row]]]
+            + [attribute.values[attribute.codes[row]] for attribute in attributes.values()]
+            + [confidence[row]]
+            for row in np.flatnonzero(index.splits != LEFT_OUT)
+        )
+        return ["path", "label", "split", *attributes, "confidence"], rows

@@ -1,1 +1,0 @@
-"""Backbones, the classifier built on one, and running it over many images."""

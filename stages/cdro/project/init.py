@@ -1,0 +1,84 @@
+"""`cdro init`."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from cdro.concepts.collect import check_named, photographs
+from cdro.config.params import Tree
+from cdro.core.errors import CdroError, some
+from cdro.data import custom
+from cdro.project.inputs import check_apart
+from cdro.project.params import PATHS, new_params, settings_of
+from cdro.project.template import RELEASE, TEMPLATE, pipeline_files, record_release
+from cdro.project.watched import common_folder
+from cdro.storage.files import save_text
+
+COPIED = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
+
+
+def make_project(folder: Path, params: Tree) -> None:
+    """`params` are by the names of -S. Everything is checked before anything is written."""
+    files = pipeline_files() | {name: (TEMPLATE / name).read_text("utf-8") for name in COPIED}
+    ours = (*files, "params.yaml", RELEASE, ".git", "dvc.lock", "artifacts", "data/prepared")
+    if taken := [name for name in ours if os.path.lexists(folder / name)]:
+        raise CdroError(f"{folder} already has {some(taken)}.", "Choose another folder.")
+    if not shutil.which("git"):
+        raise CdroError("DVC keeps experiments in git, which is not installed.", "Install git.")
+    settings = settings_of(params, folder)
+    paths = {name: Path(params[name]) for name in PATHS if name in params}
+    if missing := [path for path in paths.values() if not path.exists()]:
+        raise CdroError(f"There is no file or folder {some(missing)}.")
+    if "concepts.folder" in paths:
+        list(photographs(settings.concepts))
+    if settings.data.reader == "custom" and "data.root" in paths:
+        paths |= _survey(paths["data.root"], paths.pop("data.images", None))
+        check_named(settings.concepts)
+    names = ("model.backbone", "concepts.generator")
+    paths |= {n: Path(params[n]) for n in names if n in params and Path(params[n]).is_dir()}
+    inputs = {name: _from_project(folder, path) for name, path in paths.items()}
+    params = {name: value for name, value in params.items() if name not in PATHS} | inputs
+    check_apart(settings_of(params, folder), folder)
+
+    # DVC would commit the user's images along with an experiment.
+    inside = (path for path in inputs.values() if not Path(path).is_absolute())
+    files[".gitignore"] += "".join(re.sub(r"([*?[\\ ])", r"\\\1", f"/{path}\n") for path in inside)
+    files |= {"params.yaml": new_params(params)} | {f"{p}/.gitkeep": "" for p in PATHS.values()}
+    for name, text in files.items():
+        save_text(folder / name, text)
+    record_release(folder)
+    git(folder, "init", "--initial-branch=main")
+    for key, stand_in in {"user.name": "cdro", "user.email": "cdro@localhost"}.items():
+        if not git(folder, "config", "--default=", key):  # which DVC's experiments need
+            git(folder, "config", key, stand_in)
+    git(folder, "add", "--force", "--", *files, RELEASE)
+    git(folder, "commit", "--message=Start a Concept DRO project")
+    print(f"Made a project in {folder}. Go there, and run `dvc repro`.")
+
+
+def _survey(root: Path, images: Path | None) -> dict[str, Path]:
+    """Say what the data holds. Returns the folder of its images, if DVC must watch that too."""
+    source = custom.survey(root, images)
+    classes = some(sorted(source.table["label"].unique()))
+    print(f"{len(source.table):,} images, of the classes {classes}.", *source.notes, sep="\n")
+    assert isinstance(source.images, Path)
+    home = common_folder([str(source.images / path) for path in source.table["path"]])
+    if home.resolve().is_relative_to(root.resolve()) and source.images != images:
+        return {}
+    return {"data.images": images if images and source.images == images else home}
+
+
+def _from_project(folder: Path, path: Path) -> str:
+    """Relative if it lies in the project, which can then be moved. Otherwise in full."""
+    folder, path = folder.resolve(), path.resolve()
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def git(folder: Path, *words: str) -> str:
+    done = subprocess.run(["git", *words], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        advice = f"{done.stderr}Fix that, and commit them."
+        raise CdroError(f"The project's files are in {folder}, but git {words[0]} failed:", advice)
+    return done.stdout.strip()

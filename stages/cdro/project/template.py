@@ -1,0 +1,55 @@
+"""The files that a release puts in a project, and running the stages that they name."""
+
+import hashlib
+import re
+import runpy
+import sys
+from pathlib import Path
+
+from cdro import __version__
+from cdro.core.errors import CdroError, choose
+from cdro.storage.files import load_json, save_json
+
+PACKAGE = Path(__file__).parent.parent
+# A wheel carries the stages and the project's files. A checkout has them around the package.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent.parent
+RELEASE = "cdro.json"
+PLOT = ".dvc/plots/lines.json"
+
+
+def pipeline_files() -> dict[str, str]:
+    """What belongs to the release, and so is replaced by an upgrade."""
+    pipeline = (TEMPLATE / "dvc.yaml").read_text("utf-8")
+    pipeline = re.sub(r"python stages/(\w+)\.py", r"cdro stage \1", pipeline)
+    return {"dvc.yaml": pipeline, PLOT: (TEMPLATE / PLOT).read_text("utf-8")}
+
+
+def text_hash(content: bytes) -> str:
+    """The same whichever line endings git checked the file out with."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def record_release(project: Path) -> None:
+    hashes = {name: text_hash(text.encode()) for name, text in pipeline_files().items()}
+    save_json(project / RELEASE, {"release": __version__, "files": hashes})
+
+
+def check_not_newer(project: Path) -> None:
+    release = load_json(project / RELEASE)["release"] if (project / RELEASE).exists() else "0"
+    theirs, ours = ([*map(int, re.findall(r"\d+", name))] for name in (release, __version__))
+    if theirs > ours:
+        advice = "Upgrade cdro."
+        raise CdroError(f"This project is of release {release}, and cdro is {__version__}.", advice)
+
+
+def find_project() -> Path | None:
+    return next((f for f in (Path.cwd(), *Path.cwd().parents) if (f / "dvc.yaml").exists()), None)
+
+
+def stage(name: str) -> None:
+    """`cdro stage NAME`: run the installed stages/NAME.py."""
+    check_not_newer(Path.cwd())
+    scripts = {p.stem: p for p in sorted(TEMPLATE.glob("stages/*.py")) if p.stem != "pipeline"}
+    script = scripts[choose("stage", name, scripts)]
+    sys.path.insert(0, str(script.parent))
+    runpy.run_path(str(script), run_name="__main__")

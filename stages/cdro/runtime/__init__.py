@@ -1,0 +1,1 @@
+"""Running as a program: start-up, threads, progress bars, and fingerprints of inputs and code."""

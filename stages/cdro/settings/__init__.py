@@ -1,1 +1,0 @@
-"""What a run can be told: the schema, the presets, and how the two meet."""

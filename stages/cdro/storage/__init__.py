@@ -1,0 +1,1 @@
+"""Files: versioned records, arrays too large for memory, CSV, and the per-user cache."""

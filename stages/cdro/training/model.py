@@ -1,0 +1,65 @@
+"""A trained classifier, and the self-contained folder that stores it. Neither needs torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from cdro.core.arrays import Floats
+from cdro.core.errors import CdroError
+from cdro.encoders.backbone import Architecture, Backbone
+from cdro.encoders.settings import Precision
+from cdro.storage.files import load_arrays, load_json, save_arrays, save_json
+
+ABOUT, BODY, HEAD = "model.json", "body.safetensors", "head.safetensors"
+
+
+@dataclass(frozen=True)
+class Head:
+    weight: Floats  # (classes, width)
+    bias: Floats
+
+    def probabilities(self, features: Floats) -> Floats:
+        """(images, classes). In float64, so that the batch's size does not show in the result."""
+        logits = features @ self.weight.T.astype(np.float64) + self.bias
+        exponentials: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return exponentials / exponentials.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Model:
+    classes: list[Any]  # text, unless it was fitted on embeddings
+    backbone: Backbone | None  # None if it was fitted on embeddings
+    head: Head
+    precision: Precision  # the setting that it was trained and evaluated under
+    columns: list[str] | None = None  # of the embeddings, if they came as a DataFrame
+
+    @property
+    def body(self) -> Backbone:
+        if self.backbone is None:
+            raise CdroError("This model takes embeddings, not images.", "Use it through cdro.load.")
+        return self.backbone
+
+    def save(self, folder: Path) -> None:
+        (folder / ABOUT).unlink(missing_ok=True)  # so that a half-replaced model does not load
+        about: dict[str, Any] = {"backbone": None, "columns": self.columns}
+        if self.backbone:
+            about = {"backbone": self.backbone.architecture.model_dump(mode="json")}
+            save_arrays(folder / BODY, self.backbone.weights)
+        save_arrays(folder / HEAD, vars(self.head))
+        save_json(folder / ABOUT, {"classes": self.classes, **about, "precision": self.precision})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        about = load_json(folder / ABOUT) if (folder / ABOUT).is_file() else {}
+        files = [ABOUT, HEAD, *([BODY] if about.get("backbone") else [])]
+        if missing := [name for name in files if not (folder / name).is_file()]:
+            cause = f"{folder} is not a trained model: it has no {', '.join(missing)}."
+            advice = "`dvc repro` makes one in artifacts/model. Copy that folder whole."
+            raise CdroError(cause, advice)
+        backbone = None
+        if about["backbone"]:
+            backbone = Backbone(Architecture(**about["backbone"]), load_arrays(folder / BODY)[0])
+        head = Head(**load_arrays(folder / HEAD)[0])
+        return cls(about["classes"], backbone, head, about["precision"], about.get("columns"))

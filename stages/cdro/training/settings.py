@@ -1,0 +1,32 @@
+"""The settings under `erm` and `dro`."""
+
+from typing import Literal
+
+from cdro.core.settings import Count, NonNegative, Positive, Seed, setting
+from cdro.storage.records import Record
+
+Augmentation = Literal["none", "affine", "mirror"]
+
+
+class Training(Record):
+    optimizer: Literal["sgd", "adam", "adamw"] = setting("sgd, adam or adamw")
+    lr: Positive = setting("the learning rate")
+    weight_decay: NonNegative = setting("as in torch.optim")
+    batch_size: Count = setting("images a step")
+    steps: Count | None = setting("a budget that does not grow with the data", None)
+    epochs: Count | None = setting("in place of steps", None)
+    schedule: Literal["constant", "cosine"] = setting("cosine or constant")
+    augment: Augmentation = setting("affine, mirror or none", "none", needs="trained body")
+    select: Literal["best", "last"] = setting("the best checkpoint on val, or the last")
+
+    seed: Seed
+
+
+class RobustTraining(Training):
+    step_size: NonNegative = setting("of the group weights", 0.01, needs="Group DRO")
+    adjustment: NonNegative = setting("C in small groups' bonus, C / sqrt(size)", 0, "Group DRO")
+    rho: NonNegative = setting("Wasserstein radii, rho / sqrt(size)", 0, needs="Group DRO")
+    pull: NonNegative = setting("penalty on features' spread in a class", 0, needs="balanced body")
+    borrow: NonNegative = setting("how much of another image's variation", 0, needs="balanced head")
+
+    method: str
