@@ -4,7 +4,6 @@ import pytest
 from hypothesis import settings
 
 import cdro  # noqa: F401  (turns telemetry off before a test imports a library)
-from project import keep_denormals
 
 # Tests run two at a time. One thread each keeps them from fighting over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -16,8 +15,3 @@ settings.load_profile("seeded")
 def _private_caches(tmp_path_factory):
     os.environ["CDRO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
-
-
-@pytest.fixture(autouse=True)
-def _ordinary_floats():
-    keep_denormals()

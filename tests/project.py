@@ -3,12 +3,12 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 import time
 from contextlib import chdir
-from importlib import import_module
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -25,12 +25,6 @@ ENVIRONMENT = {
     "GIT_COMMITTER_NAME": "tests",
     "GIT_COMMITTER_EMAIL": "tests@example.com",
 }
-
-
-def keep_denormals():
-    """Training flushes them for its whole process, which changes later stages and stops Hypothesis."""
-    if torch := sys.modules.get("torch"):
-        torch.set_flush_denormal(False)
 
 
 class Project:
@@ -72,13 +66,12 @@ class Project:
         assert (done.returncode != 0) == fails, done.stdout
         return done.stdout
 
-    def call(self, first="hash_code", last="report"):
+    def call(self, first="configure", last="report"):
         """Run stages in this process, which spares each one's start-up."""
         names = list(STAGES)
         with chdir(self.folder):
             for name in names[names.index(first) : names.index(last) + 1]:
-                import_module(name).main()
-                keep_denormals()
+                runpy.run_path(str(self / f"stages/{name}.py"))
         return self
 
     def kill(self, stage, once):
