@@ -49,12 +49,12 @@ def make_project(folder: Path, params: Tree) -> None:
     for name, text in files.items():
         save_text(folder / name, text)
     record_release(folder)
-    git(folder, "init", "--initial-branch=main")
+    _git(folder, "init", "--initial-branch=main")
     for key, stand_in in {"user.name": "cdro", "user.email": "cdro@localhost"}.items():
-        if not git(folder, "config", "--default=", key):  # which DVC's experiments need
-            git(folder, "config", key, stand_in)
-    git(folder, "add", "--force", "--", *files, RELEASE)
-    git(folder, "commit", "--message=Start a Concept DRO project")
+        if not _git(folder, "config", "--default=", key):  # which DVC's experiments need
+            _git(folder, "config", key, stand_in)
+    _git(folder, "add", "--force", "--", *files, RELEASE)
+    _git(folder, "commit", "--message=Start a Concept DRO project")
     print(f"Made a project in {folder}. Go there, and run `dvc repro`.")
 
 
@@ -76,7 +76,7 @@ def _from_project(folder: Path, path: Path) -> str:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def git(folder: Path, *words: str) -> str:
+def _git(folder: Path, *words: str) -> str:
     done = subprocess.run(["git", *words], cwd=folder, capture_output=True, text=True)
     if done.returncode:
         advice = f"{done.stderr}Fix that, and commit them."

@@ -12,7 +12,6 @@ from cdro.config.params import flatten, read_yaml
 from cdro.config.settings import DECLARED
 from cdro.core.errors import CdroError, some
 from cdro.project import template
-from cdro.project.init import git
 from cdro.project.params import initial_in_project, settings_of
 from cdro.storage.files import load_json, save_text, writing
 
@@ -29,7 +28,8 @@ def upgrade(force: bool) -> None:
     if not record.exists() and all((project / n).exists() for n in ("pyproject.toml", "studies")):
         raise CdroError("This is a clone of Concept DRO's source.", "Upgrade it with `git pull`.")
     template.check_not_newer(project)
-    old = load_json(record if record.exists() else FIRST_RELEASE)["files"]
+    thin = record.exists() and not (project / "stages/cdro").exists()
+    old = load_json(record if thin else FIRST_RELEASE)["files"]
     new = template.pipeline_files()
     present = {name: project / name for name in old | new if (project / name).is_file()}
     hashes = {name: template.text_hash(path.read_bytes()) for name, path in present.items()}
@@ -56,7 +56,6 @@ def upgrade(force: bool) -> None:
             (project / name).unlink(missing_ok=True)
     _remove_empty_folders(project / "stages")
     template.record_release(project)
-    git(project, "add", "--", *new, template.RELEASE)  # or a queued run's snapshot would lack them
     print(f"The project is now of release {__version__}. Run `dvc repro`, and commit the changes.")
 
 
