@@ -38,6 +38,7 @@ class Project:
         for name in [
             *names,
             ".dvc/.gitignore",
+            ".dvc/plots/lines.json",
             "data/raw/.gitkeep",
             "data/concepts/.gitkeep",
             "data/weights/.gitkeep",

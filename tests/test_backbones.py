@@ -8,15 +8,14 @@ import transformers
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
-from cdro.data.images import fit
 from cdro.core.errors import CdroError
+from cdro.data.images import to_square
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.fetch import fetch_backbone
 from cdro.encoders.graph import faithful_runner
+from cdro.encoders.settings import ComputeSettings, ModelSettings
 from cdro.encoders.timm_layers import TimmLayers
 from cdro.encoders.transformers_layers import TransformersLayers
-from cdro.settings.schema import ComputeSettings, ModelSettings
-from cdro.storage.files import save_arrays
 
 TINY = {
     "hidden_size": 16,
@@ -28,17 +27,14 @@ NOISE = np.random.default_rng(0).integers(256, size=(12, 17, 3), dtype=np.uint8)
 IMAGE = Image.fromarray(NOISE).resize((432, 300), Image.Resampling.BICUBIC)
 
 
-def embedder_of(tmp_path, **settings):
-    backbone, weights = fetch_backbone(ModelSettings(frozen=True, **settings))
-    save_arrays(tmp_path / "weights", weights)
-    return Encoder(
-        backbone, tmp_path / "weights", ComputeSettings(device="cpu", precision="float32")
-    )
+def encoder_of(**settings):
+    backbone = fetch_backbone(ModelSettings(frozen=True, **settings))
+    return Encoder(backbone, ComputeSettings(device="cpu", precision="float32"))
 
 
-def ours(tmp_path, **settings):
-    embedder = embedder_of(tmp_path, **settings)
-    return embedder(fit(IMAGE, embedder.backbone.geometry)[None])
+def ours(**settings):
+    encoder = encoder_of(**settings)
+    return encoder(to_square(IMAGE, encoder.geometry)[None])
 
 
 def assert_alike(found, expected):
@@ -46,12 +42,12 @@ def assert_alike(found, expected):
 
 
 @torch.no_grad()
-def test_dinov2_gives_what_transformers_does(tmp_path):
+def test_dinov2_gives_what_transformers_does():
     name = "facebook/dinov2-small"
     output = AutoModel.from_pretrained(name)(
         **AutoImageProcessor.from_pretrained(name)(IMAGE, return_tensors="pt")
     )
-    features = ours(tmp_path, backbone=name)
+    features = ours(backbone=name)
     assert_alike(features["penultimate"], output.pooler_output)
     assert_alike(features["block12"], output.last_hidden_state[:, 1:].mean(1))
 
@@ -64,10 +60,10 @@ def test_a_resnet_gives_what_timm_does_from_the_hub_or_a_file(tmp_path):
     def theirs():
         return model.forward_head(model.forward_features(pixels), pre_logits=True)
 
-    assert_alike(ours(tmp_path, backbone="timm/resnet18.a1_in1k")["penultimate"], theirs())
+    assert_alike(ours(backbone="timm/resnet18.a1_in1k")["penultimate"], theirs())
     model.conv1.weight *= 0.5
     torch.save(model.state_dict(), tmp_path / "mine.pth")
-    local = ours(tmp_path, backbone="timm/resnet18.a1_in1k", weights=tmp_path / "mine.pth")
+    local = ours(backbone="timm/resnet18.a1_in1k", weights=tmp_path / "mine.pth")
     assert_alike(local["penultimate"], theirs())
 
 
@@ -78,21 +74,19 @@ def test_a_weights_file_that_holds_code_is_not_run(tmp_path):
 
     torch.save({"weight": Payload()}, tmp_path / "mine.pth")
     with pytest.raises(CdroError, match=r"could not load resnet18 with .*mine\.pth"):
-        ours(tmp_path, backbone="resnet18", weights=tmp_path / "mine.pth")
+        ours(backbone="resnet18", weights=tmp_path / "mine.pth")
     assert not (tmp_path / "ran").exists()
 
 
-def test_onnxruntime_takes_a_long_job_and_gives_what_torch_does(tmp_path):
-    embedder = embedder_of(tmp_path, backbone="timm/resnet18.a1_in1k", size=64)
-    images = np.stack(
-        [fit(IMAGE.rotate(turn), embedder.backbone.geometry) for turn in (0, 90, 180)]
-    )
-    embedder.expect(100)
-    assert embedder.graph is None
-    expected = embedder(images)
-    embedder.expect(100_000)
-    embedder.network = None
-    for depth, features in embedder(images).items():
+def test_onnxruntime_takes_a_long_job_and_gives_what_torch_does():
+    encoder = encoder_of(backbone="timm/resnet18.a1_in1k", size=64)
+    images = np.stack([to_square(IMAGE.rotate(turn), encoder.geometry) for turn in (0, 90, 180)])
+    encoder.expect(100)
+    assert encoder.graph is None
+    expected = encoder(images)
+    encoder.expect(100_000)
+    encoder.network = None
+    for depth, features in encoder(images).items():
         np.testing.assert_allclose(features, expected[depth], rtol=1e-4, atol=1e-4)
 
 
@@ -111,7 +105,7 @@ def test_a_trained_pooler_and_the_processors_own_scale_are_used(tmp_path, normal
     processor = transformers.ConvNextImageProcessor(
         size={"shortest_edge": 224}, do_normalize=normalise
     )
-    features = ours(tmp_path, backbone=saved(tmp_path, model, processor))
+    features = ours(backbone=saved(tmp_path, model, processor))
     expected = model(**processor(IMAGE, return_tensors="pt")).pooler_output
     np.testing.assert_allclose(features["penultimate"], expected, atol=0.05)
 
@@ -119,15 +113,13 @@ def test_a_trained_pooler_and_the_processors_own_scale_are_used(tmp_path, normal
 def test_preprocessing_that_we_cannot_reproduce_is_refused(tmp_path):
     transformers.LevitImageProcessor().save_pretrained(tmp_path)
     with pytest.raises(CdroError, match="prepares its images in a way"):
-        ours(tmp_path, backbone=str(tmp_path))
+        ours(backbone=str(tmp_path))
 
 
 def test_a_masked_autoencoder_sees_the_whole_image(tmp_path):
     model = transformers.ViTMAEModel(transformers.ViTMAEConfig(**TINY))
-    embedder = embedder_of(
-        tmp_path, backbone=saved(tmp_path, model, transformers.ViTImageProcessor())
-    )
-    first, second = embedder(np.stack([fit(IMAGE, embedder.backbone.geometry)] * 2))["penultimate"]
+    encoder = encoder_of(backbone=saved(tmp_path, model, transformers.ViTImageProcessor()))
+    first, second = encoder(np.stack([to_square(IMAGE, encoder.geometry)] * 2))["penultimate"]
     np.testing.assert_allclose(first, second, atol=1e-4)
 
 

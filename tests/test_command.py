@@ -1,6 +1,7 @@
 """`cdro` as users call it, and the tutorial as it is written."""
 
 import io
+import json
 import re
 import shutil
 import sys
@@ -10,14 +11,16 @@ import pandas as pd
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from cdro.cli.compare import summarise
-from cdro.cli.init import init
-from cdro.core.errors import CdroError
+from cdro.cli import data as commands
 from cdro.config.params import read_yaml
+from cdro.core.errors import CdroError
+from cdro.project.compare import summarise
 from photos import make_concepts, make_photos
-from project import ROOT, Project
+from project import ROOT, STAGES, Project
 
-NOTHING = {"data": None, "images": None, "concepts": None, "prompts": [], "backbone": None}
+
+def init(folder, **options):
+    commands.init(folder, **{"data": None, "images": None, "changes": []} | options)
 
 
 def blocks(page, language):
@@ -51,7 +54,7 @@ def test_the_tutorial_runs_as_written(tutorial):
 
 def test_dvc_sees_changed_added_and_removed_images(tutorial):
     def stale(stage):
-        return "up to date" not in tutorial.run("dvc", "status", stage)
+        return stage in json.loads(tutorial.run("dvc", "status", "--json", stage))
 
     photo, concept = tutorial / "../photos/bar/1.jpg", tutorial / "../concepts/backdrop/lawn/1.jpg"
     kept = photo.read_bytes()
@@ -70,7 +73,7 @@ def test_a_queued_run_finds_images_that_git_ignores(tmp_path):
     make_photos(tmp_path / "my photos", 20)
     make_concepts(tmp_path / "ideas")
     inputs = {"data": tmp_path / "my photos", "concepts": tmp_path / "ideas", "backbone": "lenet"}
-    init(tmp_path, **NOTHING | inputs)
+    init(tmp_path, **inputs)
     project = Project(tmp_path)
     assert project.run("git", "status", "--porcelain") == ""
     output = project.run("dvc", "exp", "run", "--temp", "prepare", "generate_concepts")
@@ -79,18 +82,22 @@ def test_a_queued_run_finds_images_that_git_ignores(tmp_path):
     assert ".jpg" not in project.run("git", "log", "--all", "--name-only")
 
 
-def test_a_wheel_makes_the_same_project_as_the_checkout(tmp_path):
+def test_a_wheel_makes_the_same_project_as_the_checkout_and_runs_its_stages(tmp_path, monkeypatch):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
-    site = Project(tmp_path / "site")
-    script = "import cdro.cli.main as m; print(m.__file__); m.main()"
-    assert str(site.folder) in site.run(sys.executable, "-c", script, "init", tmp_path / "one")
-    init(tmp_path / "two", **NOTHING)
-    one, two = (
-        Project(tmp_path / name).run("git", "ls-files", "--stage") for name in ("one", "two")
-    )
-    assert one == two
-    assert "stages/cdro/report/page.html" in one
+    site, one, two = (Project(tmp_path / name) for name in ("site", "one", "two"))
+    zipfile.ZipFile(wheel).extractall(site.folder)
+    monkeypatch.setenv("PYTHONPATH", str(site.folder))
+    command = sys.executable, "-c", "import cdro.cli.main as m; print(m.__file__); m.main()"
+    assert str(site.folder) in Project(tmp_path).run(*command, "init", one.folder)
+    init(two.folder)
+    assert one.run("git", "ls-files", "--stage") == two.run("git", "ls-files", "--stage")
+    assert read_yaml(one / "dvc.yaml")["stages"]["report"]["cmd"] == "cdro stage report"
+
+    assert str(site.folder) in one.run(*command, "stage", "configure")
+    monkeypatch.delenv("PYTHONPATH")
+    two.run("cdro", "stage", "configure")
+    for stage in STAGES:  # each module's hash, and that of the report's template
+        assert one.json(f"artifacts/code/{stage}.json") == two.json(f"artifacts/code/{stage}.json")
 
 
 def test_init_takes_prompts_and_a_table_beside_its_images(tmp_path):
@@ -99,7 +106,7 @@ def test_init_takes_prompts_and_a_table_beside_its_images(tmp_path):
         "path,label\n" + "".join(f"images/{p},{c}\n" for p, c, _ in rows)
     )
     prompts = ["place/in=A room: #1", "place/out=A lawn", "place/out=A street, x=y"]
-    init(tmp_path / "p", **NOTHING | {"data": tmp_path / "t.csv", "prompts": prompts})
+    init(tmp_path / "p", data=tmp_path / "t.csv", prompts=prompts)
     params = read_yaml(tmp_path / "p/params.yaml")
     expected = {"place": {"in": ["A room: #1"], "out": ["A lawn", "A street, x=y"]}}
     assert params["prompts"][params["prompt"]] == expected
@@ -109,18 +116,19 @@ def test_init_takes_prompts_and_a_table_beside_its_images(tmp_path):
 def test_init_overwrites_nothing_and_leaves_nothing_when_it_refuses(tmp_path):
     (tmp_path / "params.yaml").write_text("mine")
     with pytest.raises(CdroError, match=r"already has params\.yaml"):
-        init(tmp_path, **NOTHING)
+        init(tmp_path)
     make_photos(tmp_path / "photos", 4)
     with pytest.raises(CdroError, match="Name the shortcut"):
-        init(tmp_path / "new", **NOTHING | {"data": tmp_path / "photos"})
+        init(tmp_path / "new", data=tmp_path / "photos")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["params.yaml", "photos"]
     assert (tmp_path / "params.yaml").read_text() == "mine"
 
 
 def test_compare_groups_seeds_and_counts_a_repeated_run_once():
     found = [("near", 0, 0.9), ("near", 1, 0.7), ("far", 0, 0.5), ("near", 0, 0.1)]
+    unset = {0: None, 1: "preset"}  # two spellings of one setting
     runs = [
-        ("main", {"prompt": p, "seed": s, "a": {"b": None}}, {"worst_group": w})
+        ("main", {"prompt": p, "seed": s, "dro": {"lr": unset[s]}}, {"worst_group": w})
         for p, s, w in found
     ]
     settings, counts, means, deviations = summarise(runs)
@@ -151,7 +159,7 @@ def test_init_refuses_inputs_that_overlap(tmp_path, data, concepts, message):
     make_photos(tmp_path / data, 4)
     make_concepts(tmp_path / concepts)
     with pytest.raises(CdroError, match=message):
-        init(tmp_path, **NOTHING | {"data": tmp_path / data, "concepts": tmp_path / concepts})
+        init(tmp_path, data=tmp_path / data, concepts=tmp_path / concepts)
 
 
 def test_images_that_dvc_would_commit_to_git_are_refused(tmp_path):

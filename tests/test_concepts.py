@@ -12,8 +12,8 @@ from PIL import Image
 
 from cdro.concepts.collect import collect_concepts
 from cdro.concepts.diffusion import ImageGenerator
-from cdro.core.errors import CdroError
 from cdro.config.resolve import resolve
+from cdro.core.errors import CdroError
 from photos import make_concepts
 
 
@@ -62,21 +62,20 @@ def tiny(tmp_path_factory):
 def settings(tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("CDRO_CACHE", str(tmp_path / "cache"))
     concepts = {"generator": str(tiny), "size": 16, "steps": 2, "guidance": 2, "count": 6}
-    settings = resolve({"dataset": "waterbirds", "concepts": concepts}).concepts
-    return settings.model_copy(update={"folder": tmp_path / "none"})
+    return resolve({"dataset": "waterbirds", "concepts": concepts}).concepts
 
 
 def pixels(generator, count):
     return {
         (image.origin["prompt"], image.origin["seed"]): np.asarray(
-            Image.open(io.BytesIO(image.content)), int
+            Image.open(io.BytesIO(image.file)), int
         )
         for image in generator.images(count)
     }
 
 
 def test_each_value_takes_its_prompts_in_turn(settings, tmp_path):
-    collect_concepts(settings, tmp_path / "out")
+    collect_concepts(settings, dataset=None).save(tmp_path / "out")
     images = json.loads((tmp_path / "out/manifest.json").read_text())["images"]
     water = [image["prompt"] for image in images if image["value"] == "water"]
     assert water == ["A photo of ocean", "A photo of lake"] * 3
@@ -85,9 +84,9 @@ def test_each_value_takes_its_prompts_in_turn(settings, tmp_path):
 
 
 def test_an_image_depends_on_neither_the_batch_size_nor_the_count(settings, tmp_path):
-    few = pixels(ImageGenerator(settings.generation, 0), 3)
+    few = pixels(ImageGenerator(settings), 3)
     shutil.rmtree(tmp_path / "cache")
-    batched = ImageGenerator(settings.generation, 0)
+    batched = ImageGenerator(settings)
     batched._batch_size = lambda: 4
     many = pixels(batched, 5)
     assert max(abs(image - many[key]).mean() for key, image in few.items()) < 1
@@ -96,7 +95,7 @@ def test_an_image_depends_on_neither_the_batch_size_nor_the_count(settings, tmp_
 
 def test_an_interrupted_run_keeps_the_images_that_it_finished(settings):
     def generator(calls, limit):
-        made = ImageGenerator(settings.generation, 0)
+        made = ImageGenerator(settings)
         run = made._run
         made._batch_size = lambda: 1
         made._run = lambda prompts: calls.append(1 / (limit - len(calls))) or run(prompts)
@@ -110,7 +109,7 @@ def test_an_interrupted_run_keeps_the_images_that_it_finished(settings):
 
 @pytest.mark.parametrize("bad", [0, np.nan])
 def test_black_and_broken_images_are_replaced_or_refused(settings, bad):
-    generator = ImageGenerator(settings.generation, 0)
+    generator = ImageGenerator(settings)
     generator._run = lambda prompts: np.full((len(prompts), 16, 16, 3), bad)
     with pytest.raises(CdroError, match="black or broken"):
         pixels(generator, 3)
@@ -122,20 +121,20 @@ def test_black_and_broken_images_are_replaced_or_refused(settings, bad):
 
 
 def test_a_generator_that_cannot_load_names_itself_and_the_way_out(settings, tmp_path):
-    generation = settings.generation.model_copy(update={"generator": str(tmp_path / "gone")})
+    gone = settings.model_copy(update={"generator": str(tmp_path / "gone")})
     with pytest.raises(CdroError, match=r"(?s)could not load .*gone.*concepts\.folder"):
-        pixels(ImageGenerator(generation, 0), 1)
+        pixels(ImageGenerator(gone), 1)
 
 
 @pytest.fixture
 def from_folder(tmp_path):
     make_concepts(tmp_path / "photos")
     settings = resolve({"dataset": "waterbirds", "concepts": {"folder": str(tmp_path / "photos")}})
-    return lambda: collect_concepts(settings.concepts, tmp_path / "out")
+    return lambda: collect_concepts(settings.concepts, dataset=None)
 
 
 def test_two_values_with_the_same_photographs_are_refused(from_folder, tmp_path):
-    assert from_folder().attributes()["backdrop"].values == ["lawn", "studio"]
+    assert list(from_folder().by_attribute()["backdrop"]) == ["lawn", "studio"]
     shutil.copytree(tmp_path / "photos/backdrop/lawn", tmp_path / "photos/backdrop/grass")
     with pytest.raises(CdroError, match="cannot be told apart"):
         from_folder()

@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from cdro.data.download import download
 from cdro.core.errors import CdroError
+from cdro.data.download import download
 
 CONTENT = bytes(range(256)) * 1024
 CHECKSUM = f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"
@@ -34,24 +34,32 @@ def server(tmp_path, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("resumes", [True, False])
-def test_a_cut_download_is_finished_and_then_cached(server, resumes):
-    server.cut_at, server.resumes = 2**17, resumes
+def cut_short(server):
+    server.cut_at = 2**17
     with pytest.raises(CdroError, match="Run again to resume"):
         download(server.url, CHECKSUM)
     server.cut_at = None
-    assert download(server.url, CHECKSUM).read_bytes() == CONTENT
-    assert download(server.url, CHECKSUM).read_bytes() == CONTENT
-    assert server.starts == [0, 2**17 if resumes else 0]
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [(b"", "an empty file"), (b"<html>Quota exceeded", "a web page"), (b"other", "wrong checksum")],
-)
-def test_a_bad_download_is_named_and_never_cached(server, content, cause):
+def test_a_cut_download_is_finished_and_then_cached(server):
+    cut_short(server)
+    assert download(server.url, CHECKSUM).read_bytes() == CONTENT
+    assert download(server.url, CHECKSUM).read_bytes() == CONTENT
+    assert server.starts == [0, 2**17]
+
+
+def test_a_server_that_cannot_resume_costs_one_attempt(server):
+    server.resumes = False
+    cut_short(server)
+    with pytest.raises(CdroError, match=r"(?s)wrong checksum.*Run again"):
+        download(server.url, CHECKSUM)
+    assert download(server.url, CHECKSUM).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>Quota exceeded", b"other"])
+def test_a_bad_download_is_named_and_never_cached(server, content):
     server.content = content
-    with pytest.raises(CdroError, match=cause):
+    with pytest.raises(CdroError, match=r"data\.bin.*wrong checksum"):
         download(server.url, CHECKSUM)
     server.content = CONTENT
     assert download(server.url, CHECKSUM).read_bytes() == CONTENT

@@ -1,6 +1,7 @@
 """The pipeline under real dvc. The tests share one project, and each starts from its first run."""
 
 import json
+import re
 import shutil
 import sys
 from modulefinder import ModuleFinder
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
+from cdro.runtime.fingerprint import LIBRARIES
 from project import QUICK, ROOT, STAGES, Project
 
 
@@ -39,6 +41,8 @@ def first_run(tmp_path_factory):
 def project(first_run):
     yield first_run
     assert snapshot(first_run / "data/raw") == first_run.raw
+    # git can miss an edit of DVC's that keeps the file's size, within a second of the one before.
+    (first_run / "params.yaml").unlink()
     first_run.run("git", "checkout", "--force", "main")
     first_run.run("dvc", "repro")
 
@@ -47,20 +51,18 @@ def project(first_run):
 def test_a_stage_depends_on_the_code_that_python_finds_it_to_import(first_run, stage):
     assert f"artifacts/code/{stage}.json" in STAGES[stage]["deps"]
     folder = first_run / "stages"
-    finder = ModuleFinder([str(folder)], excludes=["cdro.deploy", "cdro.groups.labeller"])
-    # The package's own lazy names are for callers, and no stage uses them.
-    finder.load_package("cdro", str(folder / "cdro"))
-    finder.modules = {"cdro": finder.modules["cdro"]}
+    finder = ModuleFinder([str(folder)])
     finder.run_script(str(folder / f"{stage}.py"))
     files = [Path(m.__file__) for m in finder.modules.values() if m.__file__]
-    found = {f.relative_to(folder.parent).as_posix() for f in files if f.name != "__init__.py"}
-    assert set(first_run.json(f"artifacts/code/{stage}.json")) == {"format", *found}
+    modules = (f.relative_to(folder).with_suffix("") for f in files if f.name != "__init__.py")
+    recorded = set(first_run.json(f"artifacts/code/{stage}.json")) - {"format", *LIBRARIES.values()}
+    assert recorded == {".".join(module.parts) for module in modules}
 
 
-def test_the_run_ends_with_metrics_tables_and_a_summary(project):
-    metrics = project.json("artifacts/metrics.json")
-    groups = pd.read_csv(project / "artifacts/evaluation/groups.csv")
-    predictions = pd.read_csv(project / "artifacts/evaluation/predictions.csv")
+def test_the_run_ends_with_metrics_tables_and_a_summary(first_run):
+    metrics = first_run.json("artifacts/metrics.json")
+    groups = pd.read_csv(first_run / "artifacts/evaluation/groups.csv")
+    predictions = pd.read_csv(first_run / "artifacts/evaluation/predictions.csv")
     assert metrics["groups"] == "true"
     assert (len(groups), len(predictions)) == (25, 5000)
     assert metrics["worst_group"] == pytest.approx(groups.robust.min(), abs=1e-4)
@@ -68,11 +70,11 @@ def test_the_run_ends_with_metrics_tables_and_a_summary(project):
     right = predictions.label == predictions.prediction
     assert metrics["average"] == pytest.approx(right.mean(), abs=1e-4)
     assert set(metrics["labels"]) >= {"precision", "recall", "minority_precision"}
-    assert (project / "artifacts/evaluation/summary.txt").read_text() in project.log
+    assert (first_run / "artifacts/evaluation/summary.txt").read_text() in first_run.log
 
 
-def test_a_second_repro_runs_nothing(project):
-    assert project.stages_run_by("dvc", "repro") == set()
+def test_a_second_repro_only_checks_the_settings(first_run):
+    assert first_run.stages_run_by("dvc", "repro") == {"configure"}
 
 
 def test_a_new_prompt_reruns_only_what_follows_and_going_back_is_free(project):
@@ -87,18 +89,24 @@ def test_a_new_prompt_reruns_only_what_follows_and_going_back_is_free(project):
 def test_editing_a_module_reruns_the_stages_that_import_it(project):
     with (project / "stages/cdro/concepts/drawn.py").open("a") as module:
         module.write("# edited\n")
-    assert project.stages_run_by("dvc", "repro") == {"hash_code", "generate_concepts"}
+    assert project.stages_run_by("dvc", "repro") == {"configure", "generate_concepts"}
 
 
-def test_a_queued_run_uses_its_own_snapshot(project):
-    module = project / "stages/cdro/evaluation/result.py"
+def test_a_queued_run_uses_its_own_snapshot_and_compare_leaves_out_one_that_failed(project):
+    """Both in one queue, since its worker lingers for many seconds after the last run."""
+    module = project / "stages/cdro/evaluation/evaluate.py"
     source = module.read_text()
     module.write_text(source.replace('"groups": self.groups', '"groups": "as queued"'))
     project.run("dvc", "exp", "run", "--queue", "--name", "queued")
+    project.run("dvc", "exp", "run", "--queue", "-S", "prompt=distnat")
     module.write_text("raise SystemExit('a later edit')")
     project.run("dvc", "exp", "run", "--run-all")
     shown = json.loads(project.run("dvc", "metrics", "diff", "main", "queued", "--json"))
     assert shown["artifacts/metrics.json"]["groups"]["new"] == "as queued"
+
+    assert "Failed" in project.run("dvc", "queue", "status")
+    compared = project.run("cdro", "compare")
+    assert ("near" in compared, "distnat" in compared) == (True, False)
 
 
 def test_parallel_queued_runs_keep_their_progress_apart(project):
@@ -126,16 +134,9 @@ def test_parallel_queued_runs_keep_their_progress_apart(project):
     assert first == second == resumed
 
 
-def test_compare_leaves_out_a_run_that_failed(project):
-    project.run("dvc", "exp", "run", "--queue", "-S", "prompt=distnat")
-    project.run("dvc", "exp", "run", "--run-all")
-    assert "Failed" in project.run("dvc", "queue", "status")
-    compared = project.run("cdro", "compare")
-    assert ("near" in compared, "distnat" in compared) == (True, False)
-
-
 def test_a_lock_file_that_dvc_left_cut_short_is_mended_without_training(project):
-    (project / "dvc.lock").write_text((project / "dvc.lock").read_text()[:1234])
+    lock = (project / "dvc.lock").read_text()
+    (project / "dvc.lock").write_text(lock[: lock.rindex("outs:") + 2])  # in the middle of a key
     project.run("dvc", "repro", fails=True)
     (project / "dvc.lock").unlink()
     assert project.stages_run_by("dvc", "repro") == {"configure"}
@@ -161,8 +162,9 @@ def test_metrics_and_plots_compare_two_branches(project):
 
 
 def test_the_same_settings_give_the_same_bytes(project):
-    assert project.stages_run_by("dvc", "repro", "--force") == set(STAGES)
-    assert outputs(project) == project.first_outputs
+    for folder in ("artifacts", "data/prepared"):
+        shutil.rmtree(project / folder)
+    assert outputs(project.call()) == project.first_outputs
 
 
 def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):
@@ -194,11 +196,12 @@ def test_stages_that_need_neither_torch_nor_scikit_learn_import_neither(first_ru
     assert " sklearn\n" not in imports
 
 
-@pytest.mark.parametrize("stage", ["train_erm", "train_dro"])
+@pytest.mark.parametrize("stage", list(STAGES))
 def test_the_start_up_settings_come_before_torch(stage):
-    command = sys.executable, "-X", "importtime", "-c", f"import {stage}"
-    imports = Project(ROOT / "stages").run(*command)
-    assert imports.index(" pipeline\n") < imports.index(" torch._C\n")
+    imports = re.findall(
+        r"^(?:from|import) ([\w.]+)", (ROOT / f"stages/{stage}.py").read_text(), re.M
+    )
+    assert set(imports[: imports.index("pipeline")]) <= sys.stdlib_module_names
 
 
 def test_the_wasserstein_study_is_a_pipeline_of_its_own(tmp_path):

@@ -1,20 +1,18 @@
 import numpy as np
 import pytest
-from scipy.stats.contingency import association
 from sklearn.metrics import precision_score, recall_score
 
 from cdro.concepts.embedded import EmbeddedConcept
-from cdro.data.index import Attribute, Truth
-from cdro.data.index import Index
-from cdro.evaluation.grading import grade
-from cdro.evaluation.grading import grade_labels
-from cdro.evaluation.reliance import cramers_v, tcav
-from cdro.evaluation.evaluate import evaluate as evaluate_run
-from cdro.groups.assignment import Detection
-from cdro.groups.groups import Groups
-from cdro.groups.assignment import Assignment, InferredAttribute
-from cdro.training.model import Head
 from cdro.config.resolve import resolve
+from cdro.data.dataset import Dataset
+from cdro.data.image_sets import ImageFiles
+from cdro.data.index import Attribute, Index, Truth
+from cdro.evaluation.evaluate import evaluate as evaluate_run
+from cdro.evaluation.grading import grade, grade_labels
+from cdro.evaluation.reliance import cramers_v, tcav
+from cdro.groups.assignment import Assignment, Detection, InferredAttribute
+from cdro.groups.groups import Groups
+from cdro.training.model import Head
 
 VALUES = ["land", "water"]
 
@@ -28,8 +26,10 @@ def case():
     return Index([""] * 3000, ["007", "NA"], labels, splits, []), true, guess
 
 
-def evaluate(*arguments):
-    return evaluate_run(*arguments, resolve({}).dro, "drawn")
+def evaluate(index, truth, assignment, predictions):
+    probabilities = {model: np.eye(2)[classes] for model, classes in predictions.items()}
+    data = Dataset(index, truth, ImageFiles([], []))
+    return evaluate_run(data, assignment, {}, probabilities, resolve({}).dro, "drawn")
 
 
 def truth(codes):
@@ -37,9 +37,8 @@ def truth(codes):
 
 
 def inferred(codes):
-    return Assignment(
-        {"background": Reading(VALUES, Detection(shown=True, depth=""), np.eye(2)[codes], None, None)}
-    )
+    found = InferredAttribute(VALUES, Detection(shown=True, depth=""), np.eye(2)[codes], None, None)
+    return Assignment({"background": found})
 
 
 def test_label_quality_agrees_with_scikit_learn(case):
@@ -57,7 +56,7 @@ def test_label_quality_agrees_with_scikit_learn(case):
 def test_accuracies_of_a_model_that_reads_only_the_shortcut(case):
     index, true, guess = case
     predictions = {"erm": true[2000:], "robust": index.labels[2000:]}
-    result = evaluate(index, truth(true), inferred(guess), {}, predictions)
+    result = evaluate(index, truth(true), inferred(guess), predictions)
     aligned = true == index.labels
     assert result.group_names == ["007 / land", "007 / water", "NA / land", "NA / water"]
     assert (result.groups, result.erm.by_group) == ("true", [1, 0, 0, 1])
@@ -70,7 +69,7 @@ def test_without_true_test_values_groups_are_inferred_and_known_rows_grade_the_l
     index, true, guess = case
     partly = np.where((np.arange(3000) % 2 == 0) & (index.splits < 2), guess, -1)
     predictions = dict.fromkeys(["erm", "robust"], true[2000:])
-    result = evaluate(index, truth(partly), inferred(guess), {}, predictions)
+    result = evaluate(index, truth(partly), inferred(guess), predictions)
     assert result.groups == "inferred"
     assert "graded by inferred groups" in result.notes[0]
     assert (result.labels.precision, result.labels.minority_precision) == (1, 1)
@@ -81,7 +80,7 @@ def test_a_collapsed_model_and_an_empty_group_are_pointed_out(case):
     predictions = {"erm": true[2000:], "robust": np.ones(1000, int)}
     guess = index.labels.copy()
     guess[guess.argmax()] = 0
-    notes = " ".join(evaluate(index, truth(true), inferred(guess), {}, predictions).notes)
+    notes = " ".join(evaluate(index, truth(true), inferred(guess), predictions).notes)
     assert "robust model collapsed: it calls every image NA" in notes
     assert "ERM model collapsed" not in notes
     assert "007 / water (0), NA / land (1)" in notes
@@ -105,9 +104,12 @@ def test_the_interval_agrees_with_resampling_the_images(case):
     assert interval == pytest.approx(np.quantile(worst, [0.025, 0.975]), abs=0.006)
 
 
-def test_cramers_v_agrees_with_scipy():
-    sizes = np.array([[50, 3, 7], [4, 40, 9]])
-    assert cramers_v(sizes) == pytest.approx(association(sizes))
+@pytest.mark.parametrize(
+    ("sizes", "expected"),
+    [([[40, 0, 10], [0, 0, 0], [10, 0, 40]], 0.6), ([[50, 0], [40, 0]], 0)],
+)
+def test_cramers_v_passes_over_empty_classes_and_values(sizes, expected):
+    assert cramers_v(np.array(sizes)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("column", [0, 1])

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cdro.groups.groups import Groups
+from cdro.training.methods import Plan, even_groups
 from cdro.training.objectives import GroupDROLoss
-from cdro.training.methods import Plan, balancing_weights
 
 
 def naive_step(weights, losses, groups, sizes, step_size, adjustment):
@@ -69,6 +69,6 @@ def test_evaluation_leaves_the_weights_alone():
 
 def test_groups_are_drawn_evenly():
     groups, rows = Groups(list("abcd"), np.repeat([0, 1, 3], [900, 99, 1])), np.arange(1000)
-    plan = Plan(np.zeros(1000), rows, rows, groups, balancing_weights(groups, rows))
+    plan = Plan(np.zeros(1000), rows, rows, groups, even_groups(groups, rows, None))
     drawn = groups.sizes(plan.draw(30_000, np.random.default_rng(0)))
     assert drawn == pytest.approx([10_000, 10_000, 0, 10_000], rel=0.03)

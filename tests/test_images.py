@@ -2,12 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cdro.data import images
-from cdro.data.images import Decoder, open_image
-from cdro.data.images import find_images
 from cdro.core.errors import CdroError
+from cdro.data import images
+from cdro.data.images import Decoder, Geometry, find_images, open_image
 from cdro.runtime.parallel import in_parallel
-from cdro.data.images import Geometry
 
 RED = Image.new("RGB", (8, 6), (200, 30, 30))
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import cdro
-from cdro.groups import space
+from cdro.groups import cavs
 
 
 def case(seed=0, values=3, classes=2, minority=0.03, strength=8.0, count=1500):
@@ -73,7 +73,7 @@ def test_wrong_shapes_are_named():
 
 
 def test_a_sample_of_a_large_set_teaches_and_every_image_is_labelled(monkeypatch):
-    monkeypatch.setattr(space, "FITTED_NUMBERS", 24 * 1000)
+    monkeypatch.setattr(cavs, "FITTED_NUMBERS", 24 * 1000)
     X, y, concepts, true = case(count=5000)
     labeller = cdro.GroupLabeller().fit(X, y, concepts)
     assert len(labeller.rule_.fit.posterior) == 1000

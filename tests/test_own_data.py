@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cdro.core import limits
+from cdro.core.errors import CdroError
 from cdro.data import custom
 from cdro.data.index import Index
-from cdro.data.prepare import prepare
+from cdro.data.read import read_dataset
+from cdro.data.settings import DataSettings
 from cdro.data.splits import complete_splits
-from cdro.core.errors import CdroError
-from cdro.settings.schema import DataSettings, Geometry
+from cdro.project.watched import check_images_watched
+from cdro.storage.records import Artifact
 from photos import make_photos
 
 CLEAN = """path,label,split,place
@@ -39,8 +41,11 @@ def survey(folder, text):
     return custom.survey(folder / "t.csv", None)
 
 
-def settings(root, images=None):
-    return DataSettings(reader="custom", root=root, images=images or root, seed=0, examples=5)
+def prepare(root, images=None):
+    """Read the data as a DVC project does."""
+    settings = DataSettings(reader="custom", root=root, images=images or root)
+    check_images_watched(dataset := read_dataset(settings), settings)
+    return dataset
 
 
 @pytest.mark.parametrize(
@@ -130,8 +135,9 @@ def test_split_folders_beside_another_are_not_taken_for_classes(tmp_path):
 
 def test_an_index_keeps_more_paths_than_a_header_would_hold(tmp_path):
     paths, zeros = ["é\udcff\n.jpg", *["x" * 1000] * 101_000], np.zeros(101_001, int)
-    Index(paths, ["a"], zeros, zeros, []).save(tmp_path / "index")
-    assert Index.load(tmp_path / "index").paths == paths
+    file = Artifact(tmp_path / "index", "data.index:Index")
+    file.save(Index(paths, ["a"], zeros, zeros, []))
+    assert file.load().paths == paths
 
 
 @pytest.mark.parametrize(
@@ -175,17 +181,19 @@ def test_a_wrong_table_gets_the_cause(folder, text, message):
         survey(folder, text)
 
 
-def test_images_that_dvc_would_not_watch_are_refused(folder):
-    survey(folder, CLEAN)
+def test_images_that_dvc_would_not_watch_are_refused(tmp_path):
+    rows = make_photos(tmp_path, 8)
+    pd.DataFrame(rows, columns=["path", "label", "place"]).to_csv(tmp_path / "t.csv", index=False)
     with pytest.raises(CdroError, match=r"Set data\.images"):
-        custom.read(settings(folder / "t.csv"))
+        prepare(tmp_path / "t.csv")
+    assert len(prepare(tmp_path / "t.csv", images=tmp_path).index) == 8
 
 
 def test_split_folders_and_a_copy_in_two_splits(tmp_path):
     make_photos(tmp_path / "Train", 40)
     (tmp_path / "test/disc").mkdir(parents=True)
     shutil.copy(tmp_path / "Train/disc/0.jpg", tmp_path / "test/disc/copy.jpg")
-    index, _ = prepare(settings(tmp_path), Geometry(size=8, resize=8), tmp_path / "images.npy")
+    index = prepare(tmp_path).index
     used = {s: [index.paths[row] for row in index.rows(s)] for s in ("train", "val", "test")}
     assert (index.classes, used["test"]) == (["bar", "disc"], ["test/disc/copy.jpg"])
     assert len(used["train"] + used["val"]) == 39
@@ -205,7 +213,7 @@ def test_too_many_classes_are_refused_before_any_image_is_read(tmp_path, monkeyp
     make_photos(tmp_path, 8)
     (tmp_path / "bar/1.jpg").write_text("damaged")
     with pytest.raises(CdroError, match="2 classes, and the limit is 1"):
-        prepare(settings(tmp_path), Geometry(size=8, resize=8), tmp_path / "images.npy")
+        prepare(tmp_path)
 
 
 def splits_of(sizes):
@@ -260,4 +268,4 @@ def test_a_linked_folder_that_dvc_would_not_watch_is_refused(tmp_path):
     for name in ("bar", "disc"):
         (tmp_path / "links" / name).symlink_to(tmp_path / "real" / name)
     with pytest.raises(CdroError, match="is a link to a folder"):
-        prepare(settings(tmp_path / "links"), Geometry(size=8, resize=8), tmp_path / "images.npy")
+        prepare(tmp_path / "links")

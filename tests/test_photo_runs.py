@@ -13,9 +13,8 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import cdro
-from cdro.cli.model import export
-from cdro.cli.model import predict
-from cdro.data.images import decode
+from cdro.cli.model import export, predict
+from cdro.data.images import Decoder
 from cdro.encoders.encoder import Encoder
 from photos import make_concepts, make_photos
 from project import Project
@@ -89,7 +88,7 @@ def test_a_copied_model_and_its_onnx_form_agree(project, tmp_path):
     assert (model.predict_proba(Image.open(files[3])) == model.predict_proba(files)[3]).all()
 
     export(tmp_path / "model.onnx", tmp_path / "model", force=False)
-    images = np.stack([decode(file, model.model.backbone.geometry) for file in files])
+    images = np.stack([*map(Decoder(model.encoder.geometry), files)])
     (theirs,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"images": images})
     assert theirs == pytest.approx(model.predict_proba(files), abs=0.02)
     assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
@@ -127,9 +126,8 @@ def test_each_method_trains_its_own_head_on_the_stored_features(project, tmp_pat
     used, heads = {}, set()
     for method in ("erm", "reweight", "jtt", "dfr", "oracle"):
         copy.set({"method": method})
-        metrics = (
-            copy.call(last="configure").call("train_dro", "evaluate").json("artifacts/metrics.json")
-        )
+        copy.call(last="configure").call("check_inputs", "check_inputs")
+        metrics = copy.call("train_dro", "evaluate").json("artifacts/metrics.json")
         used[method] = metrics["trained_on"]
         heads.add((copy / "artifacts/model/head.safetensors").read_bytes())
         assert metrics["average"] > 0.6

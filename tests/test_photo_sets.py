@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cdro.core.errors import CdroError
 from cdro.data import celeba, waterbirds
 from cdro.data.download import unpack
-from cdro.core.errors import CdroError
 from cdro.data.settings import DataSettings
 
 SIGNS = st.sampled_from([-1, 1])

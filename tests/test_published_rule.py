@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
+from cdro.groups.assignment import Detection
 from cdro.groups.published import PublishedRule, one_against_rest
 
 
@@ -23,7 +24,8 @@ def naive_claims(features, cavs, seed):
 def test_the_rule_agrees_with_a_naive_loop(values):
     rng = np.random.default_rng(values)
     features, cavs = rng.normal(size=(600, 8)), rng.normal(size=(values, 8))
-    rule = PublishedRule("penultimate", cavs, seed=1)
+    names, detection = list("abcde")[:values], Detection(shown=True, depth="penultimate")
+    rule = PublishedRule(names, detection, cavs, seed=1)
     codes = rule.posterior(rule.similarity(features), np.zeros(600, int)).argmax(axis=1)
     claims = naive_claims(features, cavs, seed=1)
     assert any(len(claim) > 1 for claim in claims)

@@ -9,7 +9,6 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -22,16 +21,23 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 import cdro
-from cdro import limits, resume
+from cdro.config.resolve import resolve
+from cdro.core import limits
 from cdro.core.errors import CdroError
-from cdro.encoders.features import load_features, rows_done, save_features
-from cdro.encoders.compute import Team
-from cdro.storage.rows import start_rows
+from cdro.data.index import Index
+from cdro.encoders.backbone import Backbone, lenet
+from cdro.encoders.compute import World
+from cdro.encoders.features import Stored
+from cdro.storage.rows import Rows, start_rows
+from cdro.training import train
+from cdro.training.checkpoint import Checkpoints
 from photos import make_concepts, make_photos
 from project import ENVIRONMENT, QUICK, STAGES, Project
 
 OWN = {"dataset": "custom", "model.backbone": "lenet", "concepts.count": None}
 SETTINGS = QUICK | {"erm.steps": 100, "dro.steps": 6, "dro.optimizer": "sgd", "dro.lr": 0.05}
+# One for each way of writing: JSON, safetensors, an archive, rows of an array, a model, and text.
+WRITERS = ["configure", "prepare", "generate_concepts", "encode_images", "train_dro", "report"]
 
 
 @pytest.fixture(scope="module")
@@ -61,11 +67,11 @@ def contents(project, stages=STAGES):
     return {file.relative_to(project.folder): file.read_bytes() for file in files}
 
 
-def test_the_run_finishes_after_each_stage_was_killed_while_writing(unbroken, tmp_path):
+def test_the_run_finishes_after_stages_were_killed_while_writing(unbroken, tmp_path):
     """DVC dies with the stage, as in a power cut, and leaves its locks behind."""
     project = Project.copy_of_checkout(tmp_path, SETTINGS)
     (project / "data/raw/notes.txt").write_text("mine")
-    for stage in STAGES:
+    for stage in WRITERS:
         with subprocess.Popen(
             ["dvc", "repro"],
             cwd=project.folder,
@@ -84,12 +90,12 @@ def test_the_run_finishes_after_each_stage_was_killed_while_writing(unbroken, tm
                 time.sleep(0.001)
             os.killpg(dvc.pid, signal.SIGKILL)
         assert project.outputs_of(stage)
-    assert project.stages_run_by("dvc", "repro") == {"report"}
+    assert project.stages_run_by("dvc", "repro") == {"configure", "report"}
     assert contents(project) == contents(unbroken)
     assert (project / "data/raw/notes.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", WRITERS)
 def test_a_stage_that_cannot_finish_a_file_fails_and_leaves_only_whole_ones(project, stage):
     whole = contents(project, [stage])
     for file in project.outputs_of(stage):
@@ -104,49 +110,33 @@ def test_a_stage_that_cannot_finish_a_file_fails_and_leaves_only_whole_ones(proj
 
 
 def test_progress_is_kept_apart_by_settings_inputs_and_code(tmp_path, monkeypatch):
-    def place(setting=1, array=(1, 2), content=b"a", code="a"):
-        (tmp_path / "input").write_bytes(content)
-        (tmp_path / "module.py").write_text(code)
-        return resume.place_for(tmp_path, setting, np.array(array), tmp_path / "input")
+    def place(lr=0.1, label=0, shade=0, code="a"):
+        np.save(tmp_path / "pixels.npy", np.full((4, 32, 32, 3), shade, np.uint8))
+        monkeypatch.setattr(train, "code_behind", lambda _: {"module": code})
+        index = Index([""] * 4, ["a", "b"], np.array([0, 1, label, 1]), np.array([0, 0, 0, 1]), [])
+        settings = resolve({"erm": {"steps": 1, "batch_size": 2, "lr": lr}})
+        inputs, checkpoints = {"pixels": Rows(tmp_path / "pixels.npy")}, Checkpoints(tmp_path)
+        task = train.Task(index, Backbone(lenet(), {}), inputs, settings.compute, checkpoints)
+        train.train_erm(task, settings.erm)
+        return checkpoints.used[0]
 
-    monkeypatch.setitem(sys.modules, "cdro.x", SimpleNamespace(__file__=tmp_path / "module.py"))
-    changed = [place(setting=2), place(array=(2, 1)), place(content=b"b"), place(code="b")]
+    changed = [place(lr=0.2), place(label=1), place(shade=1), place(code="b")]
     assert len({place(), place(), *changed}) == 5
-
-
-def test_extraction_goes_on_from_the_rows_that_it_had_saved(tmp_path):
-    rows = np.random.default_rng(0).random((50, 4), np.float32)
-
-    def batches(start, stop):
-        for first in range(start, 50, 10):
-            if first == stop:
-                raise KeyboardInterrupt
-            yield {"input": -rows[first : first + 10], "penultimate": rows[first : first + 10]}
-
-    folder, scratch = tmp_path / "features", tmp_path / "scratch"
-    for stop in (20, 40):
-        with pytest.raises(KeyboardInterrupt):
-            save_features(folder, 50, batches(rows_done(scratch), stop), scratch)
-        assert (folder.exists(), 0 < rows_done(scratch) <= stop) == (False, True)
-    save_features(folder, 50, batches(rows_done(scratch), None), scratch)
-    features = load_features(folder)
-    assert (features["input"][:] == -rows).all()
-    assert (features["penultimate"][:] == rows).all()
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_gets_a_message_and_the_next_run_finishes(project, unbroken):
-    images = project / "data/prepared/images.npy"
+    images = project / "artifacts/encoded/pixels.npy"
     images.unlink()
     images.with_suffix(".npy.partial").symlink_to("/dev/full")
-    output = project.run(sys.executable, "stages/prepare.py", fails=True)
+    output = project.run(sys.executable, "stages/encode_images.py", fails=True)
     assert ("The disk is full" in output, "Traceback" in output, images.exists()) == (
         True,
         False,
         False,
     )
-    project.call("prepare", "prepare")
-    assert images.read_bytes() == (unbroken / "data/prepared/images.npy").read_bytes()
+    project.call("encode_images", "encode_images")
+    assert images.read_bytes() == (unbroken / "artifacts/encoded/pixels.npy").read_bytes()
 
 
 def test_too_little_disk_is_refused_at_the_start(tmp_path):
@@ -162,7 +152,7 @@ def test_two_processes_give_the_result_of_one(project, unbroken):
     project.call(last="configure")
     for stage in ("extract_features", "train_dro"):
         assert "2 processes" in project.run(sys.executable, f"stages/{stage}.py")
-    two, one = (load_features(p / "artifacts/features") for p in (project, unbroken))
+    two, one = (Stored.load(p / "artifacts/features") for p in (project, unbroken))
     for depth, rows in one.items():
         np.testing.assert_allclose(two[depth][:], rows[:], atol=1e-4)
     two, one = (load_file(p / "artifacts/model/body.safetensors") for p in (project, unbroken))
@@ -174,10 +164,16 @@ def test_two_processes_give_the_result_of_one(project, unbroken):
 
 @given(st.integers(1, 20), st.integers(1, 8))
 def test_every_process_has_work_and_each_row_counts_once(count, size):
-    rows, teams = torch.arange(1.0, count + 1), [Team(rank, size) for rank in range(size)]
-    assert all(len(rows[team.share(count)]) for team in teams)
-    with patch("torch.distributed.all_reduce"):
-        assert sum(team.gather(rows[team.share(count)], count) for team in teams).equal(rows)
+    rows, worlds = torch.arange(1.0, count + 1), [World(rank, size) for rank in range(size)]
+    shares = [rows[world.share(count)] for world in worlds]
+    assert all(len(share) for share in shares)
+
+    def all_gather(into, _):
+        for target, share in zip(into, shares, strict=True):
+            target.copy_(share)
+
+    with patch("torch.distributed.all_gather", all_gather):
+        assert all(w.gather(own, count).equal(rows) for w, own in zip(worlds, shares, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,22 @@
 import pytest
 
-from cdro.core.errors import CdroError
-from cdro.config.params import DEFAULTS, SECTIONS, read_yaml
+from cdro.config.params import flatten, read_yaml
 from cdro.config.resolve import resolve
+from cdro.config.settings import DECLARED
+from cdro.core.errors import CdroError
+from cdro.project.params import new_params, settings_of
 from project import ROOT
 
 
-def test_params_yaml_shows_every_setting_at_its_default():
+def test_params_yaml_shows_every_setting_at_its_default(tmp_path):
+    assert (ROOT / "params.yaml").read_text() == new_params({})
     params = read_yaml(ROOT / "params.yaml")
-    assert {name: params[name] for name in DEFAULTS} == DEFAULTS
-    assert {section: tuple(params[section]) for section in SECTIONS} == SECTIONS
-    assert resolve(params) == resolve({})
+    assert list(flatten(params)) == list(DECLARED)
+    assert settings_of(params, tmp_path) == resolve({})
+
+
+def test_preset_and_null_both_leave_a_setting_to_the_presets():
+    assert resolve({"dro": {"lr": "preset"}, "erm": {"steps": None}}) == resolve({})
 
 
 @pytest.mark.parametrize(
@@ -93,5 +99,5 @@ def test_a_wrong_setting_gets_advice(params, message):
 
 def test_the_reference_explains_every_setting():
     reference = (ROOT / "docs/parameters.md").read_text()
-    names = [*DEFAULTS, *(name for section in SECTIONS.values() for name in section)]
-    assert [name for name in names if f"{name}`" not in reference] == []
+    keys = {name: name.rpartition(".")[2] for name in DECLARED}
+    assert [name for name, key in keys.items() if f"{key}`" not in reference] == []

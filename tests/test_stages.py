@@ -1,13 +1,14 @@
 """Whole runs on painted digits, with the stages called in this process."""
 
+from contextlib import chdir
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from cdro.data.index import Attribute, Truth
-from cdro.data.index import Index
 from cdro.core.errors import CdroError
 from cdro.encoders.encoder import Encoder
+from pipeline import DATASET
 from project import QUICK, Project
 
 
@@ -21,12 +22,11 @@ def test_the_robust_model_beats_erm_and_true_values_never_reach_it(tmp_path):
     assert metrics["worst_group"] > metrics["erm"]["worst_group"] + 0.3
     assert min(metrics["labels"].values()) > 0.99
 
-    index = Index.load(project / "data/prepared/index.safetensors")
-    for name in ("truth", "examples"):
-        truth = Truth.load(path := project / f"data/prepared/{name}.safetensors")
-        colour = truth.attributes["colour"]
-        codes = np.where(index.splits == 2, colour.codes, np.roll(colour.codes, 1))
-        Truth({"colour": Attribute(colour.values, codes)}, truth.shortcuts).save(path)
+    with chdir(project.folder):
+        dataset = DATASET.load()
+        codes, not_test = dataset.truth.attributes["colour"].codes, dataset.index.splits != 2
+        codes[not_test] = np.roll(codes, 1)[not_test]
+        DATASET.save(dataset)
     project.call("generate_concepts", "evaluate")
     assert project.json("artifacts/metrics.json")["labels"]["precision"] < 0.5
     assert model_of(project) == model

@@ -9,24 +9,21 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from cdro import progress, resume
+from cdro.config.resolve import resolve
 from cdro.core.errors import CdroError
-from cdro.groups.groups import Groups
-from cdro.encoders.backbone import lenet
+from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.body import Body
 from cdro.encoders.compute import Compute
-from cdro.training.model import Head
+from cdro.groups.groups import Groups
 from cdro.storage.rows import Rows
-from cdro.config.resolve import resolve
-from cdro.storage.files import save_arrays
-from cdro.training import batches
+from cdro.training import batches, checkpoint
 from cdro.training.checkpoint import Checkpoint
-from cdro.training.objectives import Criterion
 from cdro.training.frozen import FrozenBody
 from cdro.training.loop import Trainer
-from cdro.training.objectives import spread_within_classes
+from cdro.training.methods import Plan, even_groups
+from cdro.training.model import Head
+from cdro.training.objectives import Criterion, spread_within_classes
 from cdro.training.optimizer import Optimizer
-from cdro.training.methods import Plan, balancing_weights
 from cdro.wasserstein import logistic_risk
 
 SEEDS = st.integers(0, 10**6)
@@ -35,22 +32,16 @@ IMAGES = np.random.default_rng(0).integers(256, size=(140, 32, 32, 3), dtype=np.
 LABELS, TRAIN, VAL = np.arange(140) % 2, np.arange(100), np.arange(100, 140)
 GROUPS = Groups(list("abcde"), np.r_[4, LABELS[1:] * 2])  # two are empty, and one has one image
 ERM = Plan(LABELS, TRAIN, VAL)
-DRO = Plan(LABELS, TRAIN, VAL, GROUPS, balancing_weights(GROUPS, TRAIN), robust=True)
+DRO = Plan(LABELS, TRAIN, VAL, GROUPS, even_groups(GROUPS, TRAIN, None), robust=True)
 
 
-@pytest.fixture
-def trainer(tmp_path):
-    def make(plan, inputs=IMAGES, **settings):
-        save_arrays(tmp_path / "weights", {})
-        torch.manual_seed(0)
-        body = Body(lenet(), tmp_path / "weights")
-        dro = resolve({"recipe": "paper", "dro": settings}).dro
-        return Trainer(body, nn.Linear(84, 2), inputs, plan, dro, CPU)
-
-    return make
+def trainer(plan, inputs=IMAGES, **settings):
+    torch.manual_seed(0)
+    body, dro = Body(Backbone(lenet(), {})), resolve({"recipe": "paper", "dro": settings}).dro
+    return Trainer(body, nn.Linear(84, 2), inputs, plan, dro, CPU)
 
 
-def test_an_epoch_agrees_with_a_textbook_loop(trainer):
+def test_an_epoch_agrees_with_a_textbook_loop():
     ours = trainer(ERM, epochs=1, lr=0.05)
     net, head = deepcopy(ours.body.layers), deepcopy(ours.head)
     drawn = []
@@ -71,7 +62,7 @@ def test_an_epoch_agrees_with_a_textbook_loop(trainer):
     torch.testing.assert_close(list(ours.network.parameters()), weights, atol=1e-4, rtol=1e-3)
 
 
-def test_the_best_checkpoint_by_worst_group_is_the_one_kept(trainer):
+def test_the_best_checkpoint_by_worst_group_is_the_one_kept():
     ours = trainer(DRO, epochs=12, optimizer="adamw", lr=3e-3)
     history = ours.run()
     best = max(history.val_worst_group)
@@ -83,12 +74,12 @@ def test_the_best_checkpoint_by_worst_group_is_the_one_kept(trainer):
     assert min(right[LABELS[VAL] == label].mean() for label in (0, 1)) == best
 
 
-def test_a_loss_that_turns_nan_names_the_step_and_the_cause(trainer):
+def test_a_loss_that_turns_nan_names_the_step_and_the_cause():
     with pytest.raises(CdroError, match=r"(?s)at step \d.*lr: 1e\+12"):
         trainer(DRO, epochs=2, lr=1e12).run()
 
 
-def test_streaming_from_disk_trains_the_same_model(trainer, tmp_path, monkeypatch):
+def test_streaming_from_disk_trains_the_same_model(tmp_path, monkeypatch):
     resident = trainer(DRO, steps=8, augment="affine")
     resident.run()
     np.save(tmp_path / "images.npy", IMAGES)
@@ -117,15 +108,15 @@ def test_the_optimizer_agrees_with_torchs_own(name):
         kind(theirs.parameters(), 0.01, weight_decay=0.1),
     )
     for _ in range(5):
-        optimizer.descend(optimizer.slopes(ours(images).square().mean()), 0.01)
+        optimizer.step(optimizer.gradients(ours(images).square().mean()), 0.01)
         reference.zero_grad()
         theirs(images).square().mean().backward()
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_an_interrupted_run_resumes_to_the_same_bytes(trainer, tmp_path, monkeypatch):
-    monkeypatch.setattr(resume, "PATIENCE", 0)
+def test_an_interrupted_run_resumes_to_the_same_bytes(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(checkpoint, "WORK_PER_SAVE", 0)
     settings = {"epochs": 6, "optimizer": "adam", "augment": "affine", "schedule": "cosine"}
     unbroken, broken, resumed = (trainer(DRO, **settings) for _ in range(3))
     unbroken.run()
@@ -133,17 +124,8 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(trainer, tmp_path, monkeyp
     with pytest.raises(ZeroDivisionError):
         broken.run(Checkpoint(tmp_path / "checkpoint"))
     assert resumed.run(Checkpoint(tmp_path / "checkpoint")) == unbroken.history
-    assert resumed.forecast.seen == 12
+    assert "Resuming at step 12 " in capsys.readouterr().err
     torch.testing.assert_close(resumed._state(), unbroken._state(), atol=0, rtol=0)
-
-
-def test_a_long_run_says_early_how_long_it_will_take(monkeypatch, capsys):
-    clock = iter(range(0, 100, 2))
-    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    forecast = progress.Forecast(18_000)
-    for _ in range(5):
-        forecast.step()
-    assert capsys.readouterr().out == "Estimated time: 10.0 hours for this stage's 18,000 steps.\n"
 
 
 @given(SEEDS, st.integers(1, 4))
