@@ -12,26 +12,24 @@ import cdro
 import inputs
 import ours
 import throughput
-from cdro.encoders.backbone import lenet
 from cdro.encoders.compute import choose_device
-from cdro.training.model import Head
-from cdro.training.model import Model
+from cdro.training.model import Head, Model
 
 
 def check(folder):
     rng = np.random.default_rng(0)
     groups, images = rng.integers(4, size=256), rng.integers(256, size=(256, 32, 32, 3), dtype="u1")
     np.savez(file := folder / "check.npz", images=images, labels=groups // 2, groups=groups)
-    weights = []
+    backbones = []
     for device in ("cpu", "auto"):
         trainer = ours.trainer(file, inputs.SGD | {"lr": 0.05}, device=device, precision="float32")
         trainer.run()
-        weights.append(trainer.body.weights())
-    torch.testing.assert_close(*weights, atol=1e-3, rtol=1e-2)
+        backbones.append(trainer.body.as_backbone())
+    torch.testing.assert_close(*(b.weights for b in backbones), atol=1e-3, rtol=1e-2)
     print(f"Training on {choose_device('auto')} gives the CPU's weights.")
 
     head = Head(*(part.numpy(force=True) for part in trainer.head.parameters()))
-    Model(folder / "trained", ["a", "b"], lenet(), head, "float32").save(weights[1])
+    Model(["a", "b"], backbones[1], head, "float32").save(folder / "trained")
     pictures = list(map(Image.fromarray, images))
     answers = (
         cdro.load(folder / "trained", device).predict_proba(pictures) for device in ("cpu", "auto")

@@ -1,25 +1,38 @@
 """The benchmarks' data, as files that any environment can read."""
 
+import os
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
 import numpy as np
 from PIL import Image, ImageColor
 
+import cdro
+from cdro.data.image_sets import decoded
 from cdro.data.images import find_images
-from cdro.data.prepare import prepare
-from cdro.groups.groups import Groups
 from cdro.encoders.backbone import lenet
-from cdro.config.resolve import resolve
+from cdro.groups.groups import Groups
 
 SGD = {"lr": 1e-3, "weight_decay": 5e-4, "batch_size": 32}  # the paper's, on CMNIST
 
 
+@contextmanager
+def empty_cache():
+    """For this process and those that it starts, so that no earlier run's features save time."""
+    with TemporaryDirectory() as folder, patch.dict(os.environ, CDRO_CACHE=folder):
+        yield
+
+
 def digits(folder, root, count=None):
     """Full CMNIST, or its first `count` training images."""
-    settings = resolve({"dataset": "cmnist", "data": {"root": str(root or "data/raw")}})
-    index, truth = prepare(settings.data, lenet().geometry, folder / "images.npy")
+    data = cdro.read(settings={"dataset": "cmnist", "data.root": root})
+    index = data.index
+    (images,) = decoded(data.images, np.arange(len(index)), lenet().geometry, len(index))
     arrays = {
-        "images": np.load(folder / "images.npy"),
+        "images": images,
         "labels": index.labels,
-        "groups": Groups.of(index, truth.attributes).ids,
+        "groups": Groups.of(index, data.truth.attributes).ids,
         "splits": index.splits,
     }
     np.savez(folder / "digits.npz", **{name: array[:count] for name, array in arrays.items()})
@@ -59,3 +72,11 @@ def patterns(folder, count, classes, values, side, suffix):
     for number in range(20 * values):
         write(f"concepts/colour/{number % values}/{number}", rng.random((8, 8)), number % values)
     return folder / "images", folder / "concepts"
+
+
+def embeddings(count):
+    """X of width 384, y, and each value's examples. The value is the class in 95% of the rows."""
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(2, size=count), rng.normal(3, 1, (count, 384)).astype(np.float32)
+    X[:, :8] += 3 * (y ^ (rng.random(count) < 0.05))[:, None]
+    return X, y, {v: rng.normal(3, 1, (50, 384)) + 3 * v * (np.arange(384) < 8) for v in (0, 1)}

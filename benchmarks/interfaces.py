@@ -2,24 +2,26 @@
 
 import subprocess
 import sys
+from functools import partial
 from statistics import median
 
 import numpy as np
-from ruamel.yaml import YAML
 
 import cdro
 import inputs
-from projects import new_project, seconds_for, show, timed_run
+from cdro.config.params import read_yaml
+from projects import command, new_project, seconds_for, show, timed_run
 
 WARM = """
 import sys, time
-sys.path.insert(0, "stages")
+from cdro.project.template import stage
 for _ in range(2):
     start = time.perf_counter()
-    for stage in sys.argv[1:]:
-        __import__(stage).main()
+    for name in sys.argv[1:]:
+        stage(name)
 print(time.perf_counter() - start)
 """
+LOAD = "import cdro; cdro.load().encoder.network"  # which is otherwise built on first use
 
 
 def overhead(folder, given):
@@ -27,13 +29,10 @@ def overhead(folder, given):
 
     Training is cut to 20 steps, which changes no overhead and keeps its noise out of the difference.
     """
-    columns, yaml = {}, YAML()
+    columns = {}
     for turn in range(3):
-        project = new_project(folder / str(turn))
-        params = yaml.load(project / "params.yaml")
-        params["erm"]["steps"] = params["dro"]["steps"] = 20
-        yaml.dump(params, project / "params.yaml")
-        whole, stages = timed_run(project)[1]["in all"], yaml.load(project / "dvc.yaml")["stages"]
+        project = new_project(folder / str(turn), settings=["erm.steps=20", "dro.steps=20"])
+        whole, stages = timed_run(project)[1]["in all"], read_yaml(project / "dvc.yaml")["stages"]
         warm = subprocess.check_output([sys.executable, "-c", WARM, *stages], cwd=project)
         work = float(warm.split()[-1])
         columns[f"turn {turn + 1}"] = {
@@ -55,32 +54,25 @@ def main(folder, given):
 
 
 def _uses(project, files):
-    def command(*words):
-        options = {"cwd": project, "check": True, "stdout": subprocess.DEVNULL}
-        return seconds_for(lambda: subprocess.run(words, **options))
-
     (project / "new").mkdir()
     for number, file in enumerate(files):
         (project / f"new/{number}.jpg").symlink_to(file)
-    model = cdro.load(project / "artifacts/model")
+    model, run = cdro.load(project / "artifacts/model"), partial(command, project)
     return {
-        "dvc repro, nothing to do": command("dvc", "repro"),
+        "dvc repro, nothing to do": run("dvc", "repro"),
         "dvc exp run -S seed=1": timed_run(project, "seed=1")[1]["in all"],
-        "cdro compare": command("cdro", "compare"),
-        "cdro export": command("cdro", "export"),
-        "cdro predict, 1 image": command("cdro", "predict", files[0]),
-        f"cdro predict, {len(files):,}": command("cdro", "predict", "new"),
-        "cdro.load, with imports": command(sys.executable, "-c", "import cdro; cdro.load()"),
+        "cdro compare": run("cdro", "compare"),
+        "cdro export": run("cdro", "export"),
+        "cdro predict, 1 image": run("cdro", "predict", files[0]),
+        f"cdro predict, {len(files):,}": run("cdro", "predict", "new"),
+        "cdro.load, with imports": run(sys.executable, "-c", LOAD),
         "predict, 1 image": median(seconds_for(lambda: model.predict(files[0])) for _ in range(5)),
         "predict, 500": seconds_for(lambda: model.predict(files[:500])),
     }
 
 
 def _labelling(count):
-    rng, labeller = np.random.default_rng(0), cdro.GroupLabeller()
-    y, X = rng.integers(2, size=count), rng.normal(3, 1, (count, 384)).astype(np.float32)
-    X[:, :8] += 3 * (y ^ (rng.random(count) < 0.05))[:, None]
-    concepts = {v: rng.normal(3, 1, (50, 384)) + 3 * v * (np.arange(384) < 8) for v in (0, 1)}
+    (X, y, concepts), labeller = inputs.embeddings(count), cdro.GroupLabeller()
     return {
         "fit": seconds_for(lambda: labeller.fit(X, y, concepts)),
         "predict": seconds_for(lambda: labeller.predict(X, y)),

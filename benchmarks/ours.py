@@ -1,27 +1,29 @@
 """The work that the rivals do, done by cdro, and by its bare network on ready tensors."""
 
+from contextlib import ExitStack
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
-from cdro.data.images import Decoder
-from cdro.deploy.classifier import Classifier
-from cdro.groups.groups import Groups
-from cdro.encoders.backbone import lenet
-from cdro.encoders.body import Body, as_pixels
-from cdro.encoders.compute import Compute, tune_process
-from cdro.encoders.encoder import Encoder
-from cdro.training.model import Head
-from cdro.training.model import Model
-from cdro.runtime.parallel import in_parallel
 from cdro.config.resolve import resolve
-from cdro.settings.schema import ComputeSettings, Geometry
-from cdro.storage.files import save_arrays
+from cdro.data.image_sets import ImageFiles
+from cdro.data.images import Decoder, Geometry
+from cdro.deploy.classifier import Classifier
+from cdro.encoders.backbone import Backbone, lenet
+from cdro.encoders.body import Body, as_pixels
+from cdro.encoders.compute import Compute, tuned_process
+from cdro.encoders.encoder import Encoder
+from cdro.encoders.settings import ComputeSettings
+from cdro.groups.groups import Groups
+from cdro.runtime.parallel import in_parallel
 from cdro.training.loop import Trainer
-from cdro.training.methods import Plan, balancing_weights
+from cdro.training.methods import Plan, even_groups
+from cdro.training.model import Head, Model
+from inputs import empty_cache
 from worker import rate
 
 RESNET = lenet().model_copy(
@@ -33,22 +35,28 @@ RESNET = lenet().model_copy(
         "width": 2048,
     }
 )
+UNTIL_EXIT = ExitStack()
+
+
+def stay_tuned():
+    """A long job keeps its freed memory throughout, so a turn must keep what the warm-up freed."""
+    UNTIL_EXIT.enter_context(tuned_process())
 
 
 def trainer(file, settings, robust=True, **compute):
     """Photographs are decoded ahead, as the pipeline does once for all its epochs."""
-    tune_process()
-    arrays, weights = np.load(file), Path(file).with_name("weights")
+    stay_tuned()
+    arrays = np.load(file)
     images, labels, ids = arrays["images"], arrays["labels"], arrays["groups"]
-    backbone = RESNET if images.ndim == 1 else lenet()
+    about = RESNET if images.ndim == 1 else lenet()
     if images.ndim == 1:
-        images = np.concatenate(list(in_parallel(Decoder(backbone.geometry), map(Path, images))))
-    save_arrays(weights, {})
+        images = np.concatenate(list(in_parallel(Decoder(about.geometry), map(Path, images))))
     groups, rows = Groups([str(g) for g in range(ids.max() + 1)], ids), np.arange(len(ids))
-    plan = Plan(labels, rows, rows[:1], groups, balancing_weights(groups, rows) if robust else None, robust)
+    weights = even_groups(groups, rows, errors=None) if robust else None
+    plan, backbone = Plan(labels, rows, rows[:1], groups, weights, robust), Backbone(about, {})
     dro = resolve({"recipe": "paper", "dro": settings | {"epochs": 1}}).dro
     torch.manual_seed(0)
-    body, head = Body(backbone, weights), nn.Linear(backbone.width, labels.max() + 1)
+    body, head = Body(backbone), nn.Linear(about.width, labels.max() + 1)
     return Trainer(
         body, head, images, plan, dro, Compute.choose(ComputeSettings(**compute), backbone)
     )
@@ -71,41 +79,40 @@ def bare_training(file, settings):
             with made.compute.autocast():
                 features = made.body(pixels)["penultimate"]
             loss = nn.functional.cross_entropy(made.head(features.float()), labels)
-            made.optimizer.descend(made.optimizer.slopes(loss), 1e-6)
+            made.optimizer.step(made.optimizer.gradients(loss), 1e-6)
         loss.item()
 
     return rate(steps * size, work)
 
 
 @cache
-def ready(file, precision="auto", every_depth=False):
+def ready(precision="auto", every_depth=False):
     """A classifier as it is in the middle of a long job."""
-    tune_process()
     head = Head(np.zeros((2, RESNET.width)), np.zeros(2))
-    model = Model(Path(file).with_name("model"), ["a", "b"], RESNET, head, precision)
-    model.save({})
+    model = Model(["a", "b"], Backbone(RESNET, {}), head, precision)
     classifier = Classifier(model)
-    classifier.embedder = Encoder(
-        RESNET, model.body, ComputeSettings(precision=precision), every_depth
-    )
-    classifier.embedder.expect(10_000)
+    classifier.encoder = Encoder(model.body, ComputeSettings(precision=precision), every_depth)
+    classifier.encoder.expect(10_000)
     return classifier
 
 
 def prediction(file, settings, **options):
-    classifier, files = ready(file, **options), np.load(file)["images"]
+    stay_tuned()
+    classifier, files = ready(**options), np.load(file)["images"]
     return rate(len(files), lambda: classifier.predict_proba(files))
 
 
 def features(file, settings):
-    """At every depth."""
-    embedder, files = ready(file, every_depth=True).embedder, np.load(file)["images"]
-    batches = in_parallel(Decoder(RESNET.geometry), map(Path, files), embedder.batch_size)
-    return rate(len(files), lambda: [embedder(np.stack(batch)) for batch in batches])
+    """At every depth, and into an empty cache. The files are hashed ahead, as `prepare` does."""
+    encoder, files = ready(every_depth=True).encoder, np.load(file)["images"].tolist()
+    images = ImageFiles(files, [sha256(Path(name).read_bytes()).hexdigest() for name in files])
+    with empty_cache():
+        return rate(len(files), lambda: list(encoder.encode(images)))
 
 
 def bare_prediction(file, settings):
-    embedder = ready(file).embedder
-    images = np.zeros((embedder.batch_size, 224, 224, 3), np.uint8)
+    stay_tuned()
+    encoder = ready().encoder
+    images = np.zeros((encoder.batch_size, 224, 224, 3), np.uint8)
     steps = len(np.load(file)["images"]) // len(images)
-    return rate(steps * len(images), lambda: [embedder(images) for _ in range(steps)])
+    return rate(steps * len(images), lambda: [encoder(images) for _ in range(steps)])

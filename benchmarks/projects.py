@@ -6,12 +6,18 @@ import subprocess
 import time
 from itertools import pairwise
 
-from cdro.cli.init import init
-from cdro.storage.csv_output import aligned
+from cdro.core.text import aligned
 
 
-def new_project(folder, data=None, concepts=None, backbone=None):
-    init(folder, data, None, concepts, [], backbone)
+def command(folder, *words):
+    """The seconds that a program takes, from its start to its end."""
+    options = {"cwd": folder, "check": True, "stdout": subprocess.DEVNULL}
+    return seconds_for(lambda: subprocess.run(words, **options))
+
+
+def new_project(folder, data=None, concepts=None, settings=()):
+    own = [f"--data={data}", f"--concepts={concepts}"] if data else []
+    command(None, "cdro", "init", folder, *own, *(f"-S{setting}" for setting in settings))
     return folder
 
 
@@ -39,5 +45,9 @@ def seconds_for(work):
 def show(title, columns):
     """`columns` has, under each heading, the figure of each row."""
     names = dict.fromkeys(name for column in columns.values() for name in column)
-    rows = [[n, *(f"{c[n]:,.2f}" if n in c else "" for c in columns.values())] for n in names]
+    rows = [[n, *(_cell(c[n]) if n in c else "" for c in columns.values())] for n in names]
     print(f"\n{aligned([[title, *columns], *rows])}", flush=True)
+
+
+def _cell(figure):
+    return f"{figure:,}" if isinstance(figure, int) else f"{figure:,.2f}"

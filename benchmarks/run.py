@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import fitting
+import inputs
 import interfaces
 import scale
 import sooner
@@ -18,6 +20,7 @@ PARTS = {
     "sooner": sooner.main,
     "overhead": interfaces.overhead,
     "interfaces": interfaces.main,
+    "fit": fitting.main,
     "scale": scale.main,
 }
 
@@ -31,5 +34,5 @@ if __name__ == "__main__":
     parser.add_argument("--peers", help="the python of an environment with SpuCo and WILDS")
     given = parser.parse_args()
     for part in given.parts:
-        with TemporaryDirectory() as scratch:
+        with TemporaryDirectory() as scratch, inputs.empty_cache():
             PARTS[part](Path(scratch), given)

@@ -21,7 +21,7 @@ def main(folder, given):
         own = inputs.patterns(
             folder / str(count), count, classes=100, values=10, side=8, suffix=".bmp"
         )
-        project = new_project(folder / f"{count}/project", *own, "lenet")
+        project = new_project(folder / f"{count}/project", *own, ["model.backbone=lenet"])
         with Worker() as worker:  # whose children are this run's alone
             columns[f"{count:,}"] = worker("scale.measure", str(project))
     show("Stage, seconds", columns)

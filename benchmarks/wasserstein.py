@@ -19,7 +19,7 @@ from sklearn import datasets, linear_model
 from torch import nn
 
 from cdro import wasserstein
-from cdro.storage.csv_output import aligned
+from cdro.core.text import aligned
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from dense import brute_force
