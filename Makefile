@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run study test lint params
+.PHONY: run study test lint
 
 run: .venv/installed
 	.venv/bin/dvc repro
@@ -12,9 +12,6 @@ study: .venv/installed
 
 test: .venv/installed
 	.venv/bin/pytest --numprocesses=2 --dist=loadfile
-
-params: .venv/installed
-	.venv/bin/python -m cdro.project.params > params.yaml
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -9,8 +9,7 @@ stages:
       - params.yaml:
     outs:
       - artifacts/code
-      - artifacts/settings:
-          cache: false
+      - artifacts/settings
   fetch_backbone:
     cmd: python stages/fetch_backbone.py
     deps:

@@ -1,10 +1,10 @@
 # Change these here, or with `dvc exp run -S name=value`. Most projects need only the first few.
 # `preset` takes the value that suits the data set, backbone and recipe: artifacts/settings shows it.
 
-dataset: cmnist_small       # custom, waterbirds, celeba, cmnist, mnist_texture, mnist_patch, mnist_two
-prompt: near                # distant, somewhat_near, in_distribution, or a name from prompts
+dataset: cmnist_small       # or custom, waterbirds, celeba, cmnist, mnist_texture, mnist_patch, mnist_two
+prompt: near                # or distant, somewhat_near, in_distribution, or a name from prompts
 recipe: tuned               # or paper, for the published algorithm
-method: concept_dro         # erm, reweight, jtt, dfr, oracle
+method: concept_dro         # or erm, reweight, jtt, dfr, oracle
 seed: 0                     # for training
 prompts: {}                 # your own: {mine: {backdrop: {lawn: A lawn, studio: A wall}}}
 
@@ -14,7 +14,7 @@ data:  # The images
   seed: 0                   # for splits, painting and examples
   p_corr: preset            # digits: the share of a class with its own value
   palette: paper            # digits: paper, easy, or a list of colours
-  examples: 50              # of each value, in_distribution
+  examples: 50              # images for in_distribution
 
 concepts:  # The suspected shortcut
   folder: data/concepts     # pictures, as attribute/value/image

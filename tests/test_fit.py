@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import cdro
+from cdro.wasserstein import LinearRegression, LogisticRegression
 from photos import make_concepts, make_photos
 from project import Project
 
@@ -55,7 +56,11 @@ def test_python_the_command_and_dvc_give_the_same_files(home, result, monkeypatc
 def test_the_result_has_the_groups_the_model_and_the_report(home, result):
     result.save(home / "saved")
     pd.testing.assert_frame_equal(
-        result.groups, pd.read_csv(home / "saved/groups/groups.csv"), atol=1e-5, check_dtype=False
+        result.groups,
+        pd.read_csv(home / "saved/groups/groups.csv"),
+        atol=1e-5,
+        check_dtype=False,
+        check_index_type=False,
     )
     files = [home / "photos" / path for path in home.table.path[:6]]
     assert result.model.predict(files) == list(home.table.label[:6])
@@ -103,6 +108,7 @@ def test_the_library_runs_without_dvc_and_diffusers(home):
 import sys
 sys.modules.update(dvc=None, diffusers=None)
 import cdro
+from cdro.wasserstein import LinearRegression, LogisticRegression
 print(cdro.fit("photos", concepts="concepts", settings={SMALL}).metrics["groups"])"""
     assert home.run(sys.executable, "-c", script).endswith("true\n")
 
@@ -172,6 +178,18 @@ def test_y_may_give_splits_and_true_values():
     assert result.metrics["groups"] == "true"
 
 
+def test_groups_keep_the_positions_and_classes_of_the_rows_that_are_used():
+    X, y, concepts, _ = embeddings(300)
+    X = X.to_numpy("float32")[::-1]
+    X[0] = X[-1]
+    table = pd.DataFrame(
+        {"label": pd.array(y, "Int64"), "split": np.repeat(["train", "test"], 150)}
+    )
+    groups = cdro.fit(X, table, concepts=concepts).groups
+    assert groups.index.tolist() == list(range(1, 300))
+    assert [repr(label) for label in groups.label] == [str(label) for label in y[1:]]
+
+
 def test_copies_of_a_row_share_a_split():
     X, y, concepts, _ = embeddings(300)
     groups = cdro.fit(np.tile(X, (3, 1)), np.tile(y, 3), concepts=concepts).groups
@@ -188,13 +206,16 @@ def test_wrong_embeddings_are_named(on_embeddings):
             lambda: on_embeddings.model.predict(backwards),
             lambda: cdro.GroupLabeller().fit(backwards, y, values),
             lambda: labeller.predict(backwards, y),
+            lambda: cdro.GroupLabeller().fit(X.to_numpy(), y, values | {"lawn": backwards}),
         ],
+        "same order": [lambda: LinearRegression().fit(X, y).predict(backwards)],
         "different orders": [lambda: cdro.fit(X, pd.Series(y)[::-1], concepts=concepts)],
         "differ in h, z": [lambda: on_embeddings.model.predict(X.rename(columns={"h": "z"}))],
         "NaN": [
             lambda: cdro.fit(X.where(X > 8), y, concepts=concepts),
             lambda: cdro.fit(X, np.r_[np.nan, y[1:]], concepts=concepts),
             lambda: on_embeddings.model.predict(X.where(X > 8)),
+            lambda: LogisticRegression().fit(X.where(X > 8), y),
             lambda: labeller.predict(X, [None, *y[1:]]),
         ],
         "one row an image": [lambda: cdro.fit(X, y[1:], concepts=concepts)],

@@ -113,6 +113,7 @@ def test_a_new_training_setting_or_method_encodes_nothing_again(first_run):
     "fault",
     [
         lambda project: project.set({"method": "misspelt"}),
+        lambda project: project.set({"data.root": "."}),
         lambda project: project.set({"labels.depth": "misspelt"}),
         lambda project: (project / "data/raw/bar/1.jpg").write_text("damaged"),
     ],
@@ -124,6 +125,15 @@ def test_the_model_of_an_earlier_run_is_not_served_after_a_failed_one(project, f
     with pytest.raises(CdroError, match="from an earlier run"):
         find_model(project.folder)
     assert find_model(project / "artifacts/model").classes == ["bar", "disc"]
+
+
+def test_the_model_of_an_experiment_that_was_applied_is_served(project):
+    project.commit()
+    for name, lr in (("first", 0.01), ("second", 0.02)):
+        project.run("dvc", "exp", "run", "--name", name, "-S", f"dro.lr={lr}", "train_dro")
+    second = find_model(project.folder).head.weight
+    project.run("dvc", "exp", "apply", "first")
+    assert (find_model(project.folder).head.weight != second).any()
 
 
 def test_a_model_that_was_pulled_alone_is_served(project):

@@ -10,6 +10,7 @@ import pytest
 
 import cdro
 from cdro.config.params import read_yaml
+from cdro.project.model import find_model
 from photos import make_concepts, make_photos
 from project import ROOT, Project
 
@@ -59,7 +60,6 @@ def test_an_upgrade_keeps_settings_experiments_and_models_and_gives_the_same_res
     assert "# my own remark" in (shop / "params.yaml").read_text()
     assert (shop / "artifacts/model/head.safetensors").read_bytes() == model
     assert shop.json("cdro.json")["release"] == cdro.__version__
-    assert "bar" in shop.run("cdro", "predict", params["data"]["root"])
 
     shop.run("dvc", "exp", "run", "--name", "after")
     assert shop.json("artifacts/metrics.json") == metrics
@@ -70,6 +70,7 @@ def test_an_upgrade_keeps_settings_experiments_and_models_and_gives_the_same_res
     shop.run("cdro", "upgrade")
     assert shop.run("git", "status", "--porcelain") == status
     shop.run("dvc", "exp", "apply", "before")
+    assert find_model(shop.folder).classes == ["bar", "disc"]
     assert (shop / "artifacts/model/head.safetensors").read_bytes() == model
     shop.run("cdro", "upgrade")
     assert "cdro stage" in (shop / "dvc.yaml").read_text()

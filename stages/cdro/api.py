@@ -39,39 +39,39 @@ def fit(
     is a folder of attribute/value/image, or {attribute: {value: prompt}}. With the classes in `y`,
     `data` is embeddings, and so is each value of `concepts`. `settings` has the names of `-S`.
     """
-    files, named = (data, concepts) if y is None else (None, None)
-    chosen = pin_models(resolve(settings_from(files, named, images, settings), y is not None))
-    compute, labels, dro = chosen.compute, chosen.labels, chosen.dro
+    table, shortcut = (data, concepts) if y is None else (None, None)
+    config = pin_models(resolve(settings_from(table, shortcut, images, settings), y is not None))
+    compute, labels, dro = config.compute, config.labels, config.dro
     with TemporaryDirectory(prefix="cdro-") as scratch:  # for arrays that may not fit in memory
         if y is None:
-            check_named(chosen.concepts)
-            dataset = read_dataset(chosen.data, data)
-            pictures = collect_concepts(chosen.concepts, dataset)
-            backbone = fetch_backbone(chosen.model)
-            true = check_inputs(dataset, pictures.by_attribute(), backbone, labels, dro)
+            check_named(config.concepts)
+            dataset = read_dataset(config.data, data)
+            pictures = collect_concepts(config.concepts, dataset)
+            backbone = fetch_backbone(config.model)
+            oracle = check_inputs(dataset, pictures.by_attribute(), backbone, labels, dro)
             inputs = encode_images(dataset.images, backbone, compute, Path(scratch, "encoded"))
             task = Task(dataset.index, backbone, inputs, compute)
-            erm, erm_history = train_erm(task, chosen.erm)
+            erm, erm_history = train_erm(task, config.erm)
             features = extract_features(inputs, erm.body, compute, Path(scratch, "features"))
             embedded, source = embed_concepts(pictures, erm.body, compute), pictures.source
         else:
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
             from cdro.data.embeddings import read_embeddings
 
-            dataset, features, classes, columns = read_embeddings(data, y, chosen.data.seed)
+            dataset, features, classes, columns = read_embeddings(data, y, config.data.seed)
             embedded, source = as_concepts(concepts, features, columns), "the given embeddings"
             values = {name: concept.values for name, concept in embedded.items()}
-            true = check_inputs(dataset, values, None, labels, dro)
+            oracle = check_inputs(dataset, values, None, labels, dro)
             task = Task(dataset.index, None, features, compute)
-            erm, erm_history = train_erm(task, chosen.erm)
+            erm, erm_history = train_erm(task, config.erm)
             erm = replace(erm, classes=classes, columns=columns.get(PENULTIMATE))
 
         rules = fit_cavs(dataset.index, features, embedded, labels)
         assignment = fit_labels(dataset.index, features, rules)
         diagnoses = diagnose(dataset.index, assignment, embedded, erm.head, features)
-        groups = {"inferred": assignment.attributes, "true": true}
+        groups = {"inferred": assignment.attributes, "true": oracle}
         model, history, test = train_dro(task, erm, features, groups, dro)
     result = evaluate(dataset, assignment, diagnoses, test, dro, source)
     shown = pictures if y is None else None
-    run = Run(result, dataset, shown, assignment, erm_history, history, dict(chosen))
+    run = Run(result, dataset, shown, assignment, erm_history, history, dict(config))
     return Result(run, model, erm, test)

@@ -39,6 +39,6 @@ def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_proj
             "balanced body": (balanced and trains_body, "groups, and a backbone that trains"),
             "balanced head": (balanced and not trains_body, "groups, and a frozen backbone"),
         }
-        met, need = conditions[dict(field.json_schema_extra)["needs"]]  # type: ignore[arg-type, index]
+        met, need = conditions[field.json_schema_extra["needs"]]
         unmet |= {} if met else {name: need}
     return unmet

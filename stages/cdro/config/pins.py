@@ -10,9 +10,8 @@ from cdro.runtime.fingerprint import digest, listing_digest
 def pin_models(settings: Settings) -> Settings:
     """Give each a fingerprint: its commit on the hub, or a hash of its local files."""
     model, concepts = settings.model, settings.concepts
-    if local := [
-        p for p in (model.backbone and Path(model.backbone), model.weights) if p and p.exists()
-    ]:
+    folder = [] if from_timm(model.backbone) else [Path(model.backbone)]
+    if local := [path for path in (*folder, model.weights) if path and path.exists()]:
         settings = settings.updated("model", fingerprint=digest(*local))
     elif model.backbone not in ("", "lenet"):
         settings = settings.updated("model", fingerprint=backbone_commit(model.backbone))

@@ -13,6 +13,7 @@ from cdro.encoders.settings import DEVICES
 from cdro.storage.records import Record
 from cdro.training.methods import METHODS, Method
 
+FALSE = ("false", "f", "no", "n", "off", "0")  # as pydantic reads a bool
 Kind = TypeVar("Kind", bound=Record)
 
 
@@ -71,7 +72,7 @@ def _model(given: Tree, dataset: Tree, recipe: Tree) -> Tree:
     if model["backbone"] == "lenet" and given.get("model.frozen"):
         cause = "model.frozen: lenet has no pretrained weights to freeze. Set it to preset."
         raise CdroError(cause)
-    trains = model["backbone"] == "lenet" or model["frozen"] in (False, "false", "no", "off")
+    trains = model["backbone"] == "lenet" or str(model["frozen"]).lower() in FALSE
     return model | {"frozen": dataset["reader"] == "embeddings" or not trains}
 
 

@@ -2,8 +2,6 @@
 
 from typing import Any, Self
 
-from pydantic.fields import FieldInfo
-
 from cdro.concepts.settings import ConceptSettings
 from cdro.core.settings import Seed, setting
 from cdro.data.settings import DataSettings
@@ -13,8 +11,8 @@ from cdro.storage.records import Record
 from cdro.training.methods import METHODS
 from cdro.training.settings import RobustTraining, Training
 
-DATASETS = "custom, waterbirds, celeba, cmnist, mnist_texture, mnist_patch, mnist_two"
-PROMPTS = "distant, somewhat_near, in_distribution, or a name from prompts"
+DATASETS = "or custom, waterbirds, celeba, cmnist, mnist_texture, mnist_patch, mnist_two"
+PROMPTS = "or distant, somewhat_near, in_distribution, or a name from prompts"
 
 
 class Choices(Record):
@@ -23,7 +21,7 @@ class Choices(Record):
     dataset: Any = setting(DATASETS, "cmnist_small", needs="images")
     prompt: Any = setting(PROMPTS, "near", needs="no pictures")
     recipe: Any = setting("or paper, for the published algorithm", "tuned")
-    method: Any = setting(", ".join(list(METHODS)[1:]), "concept_dro")
+    method: Any = setting("or " + ", ".join(list(METHODS)[1:]), "concept_dro")
     seed: Seed = setting("for training", 0)
     prompts: Any = setting("your own: {mine: {backdrop: {lawn: A lawn, studio: A wall}}}", {})
 
@@ -43,10 +41,6 @@ class Settings(Record):
         return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
 
-def _declared(section: Any, prefix: str = "") -> dict[str, FieldInfo]:
-    return {prefix + name: f for name, f in section.model_fields.items() if f.description}
-
-
-DECLARED = _declared(Choices)  # by the name that -S takes
-for _name, _section in Settings.model_fields.items():
-    DECLARED |= _declared(_section.annotation, f"{_name}.")
+_SECTIONS: Any = {"": Choices} | {f"{n}.": f.annotation for n, f in Settings.model_fields.items()}
+_FIELDS = {p + n: f for p, kind in _SECTIONS.items() for n, f in kind.model_fields.items()}
+DECLARED = {name: field for name, field in _FIELDS.items() if field.description}  # by -S's names

@@ -1,9 +1,12 @@
 """The error that users can act on, and helpers that word it."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 FREE_SPACE = "Free some space, and run again. `dvc gc --workspace` deletes all other runs' models."
+NOISE = re.compile(r"(?s):\narray=.*(?=\nReshape)|\n\w+ does not accept.*")  # in scikit-learn's
 
 
 class CdroError(ValueError):
@@ -11,6 +14,15 @@ class CdroError(ValueError):
 
     def __init__(self, cause: str, advice: str = "") -> None:
         super().__init__(f"{cause}\n{advice}" if advice else cause)
+
+
+@contextmanager
+def reworded(prefix: str = "", also: type[Exception] = ValueError) -> Iterator[None]:
+    """Turn a library's complaint about its input into ours."""
+    try:
+        yield
+    except (ValueError, RuntimeError, also) as error:
+        raise CdroError(prefix + NOISE.sub("", str(error))) from error
 
 
 def suggest(name: object, choices: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from cdro.core.arrays import PENULTIMATE, Array, Ints, NamedArrays
-from cdro.core.errors import CdroError, first_line, some
+from cdro.core.errors import CdroError, reworded, some
 from cdro.data import label_table
 from cdro.data.dataset import Dataset
 from cdro.data.image_sets import ImageFiles
@@ -57,17 +57,15 @@ def columns_of(given: Any) -> Columns:
 
 def as_features(given: Any, name: str, columns: Columns, rows: int | None = None) -> NamedArrays:
     """Finite float32 arrays by depth, of `rows` rows. A DataFrame must have the `columns` of X."""
+    arrays = _by_depth(given).items()
     for depth, found in columns_of(given).items():
         if found != (expected := columns.get(depth, found)):
             odd = sorted({*found} ^ {*expected})
             cause = f"differ in {some(odd)}" if odd else "are in another order"
             advice = f"Give these, in this order: {some(expected)}."
             raise CdroError(f"The columns of {name} and those that were fitted {cause}.", advice)
-    try:
-        features = {d: check_array(a, dtype=np.float32) for d, a in _by_depth(given).items()}
-    except (TypeError, ValueError) as error:
-        cause = f"{name} should be finite numbers, as (images, width). {first_line(error)}"
-        raise CdroError(cause) from error
+    with reworded(f"{name} should be finite numbers, as (rows, width). ", TypeError):
+        features = {d: check_array(a, dtype="float32", order="C") for d, a in arrays}
     lengths = {len(array) for array in features.values()}
     if len(lengths) != 1 or rows not in (None, *lengths):
         has = f"{sorted(lengths)} rows" + ("" if rows is None else f" for {rows} labels in y")
@@ -78,15 +76,12 @@ def as_features(given: Any, name: str, columns: Columns, rows: int | None = None
 def as_classes(given: Any) -> tuple[Array, Ints]:
     """The sorted classes, and each image's position among them."""
     if isinstance(given, str):
-        raise CdroError(f"y should be a list with one class an image, not the string {given!r}.")
-    try:
-        if missing := np.flatnonzero(pd.isna(np.array(given, object))).tolist():
+        raise CdroError(f"y should be a list with one class a row, not the string {given!r}.")
+    with reworded("y should have one class a row. ", TypeError):
+        if missing := np.flatnonzero(pd.isna(cells := np.array(given, object))).tolist():
             raise ValueError(f"It is NaN or None in row {some(missing)}.")
-        labels = np.array(column_or_1d(given).tolist())
-        check_classification_targets(labels)
+        check_classification_targets(labels := np.array(column_or_1d(cells).tolist()))
         return np.unique(labels, return_inverse=True)
-    except (TypeError, ValueError) as error:
-        raise CdroError(f"y should have one class an image. {first_line(error)}") from error
 
 
 def _by_depth(given: Any) -> Mapping[str, Any]:

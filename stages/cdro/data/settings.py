@@ -19,7 +19,7 @@ class DataSettings(Record):
     p_corr: Share = setting("digits: the share of a class with its own value", 1, needs="digits")
     palette: Any = setting("digits: paper, easy, or a list of colours", "paper", needs="colours")
     # It reaches generate_concepts as concepts.count, so that changing it does not rerun prepare.
-    examples: ImageCount = setting("of each value, in_distribution", 50, "examples", exclude=True)
+    examples: ImageCount = setting("images for in_distribution", 50, "examples", exclude=True)
 
     reader: str
     download: bool = False

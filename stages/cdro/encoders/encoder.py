@@ -1,4 +1,4 @@
-"""Running a backbone over many images, but for those whose features are in the cache."""
+"""Running a backbone over many images. Those whose features are in the cache are not run again."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -95,17 +95,17 @@ class Encoder:
                 yield {d: world.gather(t, len(block)).cpu().numpy() for d, t in tensors.items()}
             self.bar.set_postfix_str(f"{self.encoded:,} new")
 
-    def _block(self, images: Images, rows: Ints, blocks: float) -> dict[str, Floats]:
+    def _block(self, images: Images, rows: Ints, scale: float) -> dict[str, Floats]:
         # LeNet computes an image's features sooner than the cache can store them.
         if self.backbone.architecture.library == "lenet":
-            return gather(self._run(images, rows, blocks))
+            return gather(self._run(images, rows, scale))
         keys = [f"{self.key} {images.digest(row)}" for row in rows]
         with open_cache() as cache:
             with cache.transact(retry=True):
                 entries = [cache.get(key) for key in keys]
             missing = [place for place, entry in enumerate(entries) if entry is None]
             self.bar.update((len(rows) - len(missing)) * self.compute.world.size)
-            batches = self._run(images, rows[missing], blocks)
+            batches = self._run(images, rows[missing], scale)
             for batch, part in zip(batches, chunks(len(missing), self.batch_size), strict=True):
                 with cache.transact(retry=True):
                     for number, place in enumerate(missing[part]):
@@ -114,9 +114,9 @@ class Encoder:
         found = gather(map(safetensors.numpy.load, entries))
         return {depth: found[depth] for depth in (*OF_INPUT, *self.layers) if depth in found}
 
-    def _run(self, images: Images, rows: Ints, blocks: float) -> Iterator[dict[str, Floats]]:
-        self.expect(round(len(rows) * blocks))
+    def _run(self, images: Images, rows: Ints, scale: float) -> Iterator[dict[str, Floats]]:
+        self.expect(round(len(rows) * scale))  # `scale` is the whole job's size, in blocks
         for batch in decoded(images, rows, self.geometry, self.batch_size):
             yield self(batch)
-            self.encoded += len(batch)
+            self.encoded += len(batch) * self.compute.world.size
             self.bar.update(len(batch) * self.compute.world.size)

@@ -17,7 +17,7 @@ BUILT_IN = {"resnet50": "timm/resnet50.tv_in1k"}  # torchvision's ImageNet V1 we
 
 def from_timm(name: str) -> bool:
     """A name with a slash is a transformers model or folder, unless it starts with `timm/`."""
-    return not Path(name).is_dir() and (name.startswith("timm/") or "/" not in name)
+    return not Path(name, "config.json").exists() and (name.startswith("timm/") or "/" not in name)
 
 
 def fetch_backbone(settings: ModelSettings) -> Backbone:
@@ -43,7 +43,7 @@ def _pretrained(settings: ModelSettings) -> Backbone:
         from cdro.encoders.transformers_layers import pretrained
     try:
         with torch.random.fork_rng([]):
-            torch.manual_seed(0)  # for layers that the checkpoint lacks
+            torch.default_generator.manual_seed(0)  # for layers that the checkpoint lacks
             layers, about = pretrained(name, settings.weights)
         geometry = about.pop("geometry")
         if size := settings.size:

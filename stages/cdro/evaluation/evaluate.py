@@ -40,8 +40,7 @@ class Evaluation(Record):
 
     def metrics(self) -> dict[str, Any]:
         def pick(record: Record, *names: str) -> dict[str, float | None]:
-            values = {name: getattr(record, name) for name in names}
-            return {name: None if v is None else round(v, 4) for name, v in values.items()}
+            return {n: None if (v := getattr(record, n)) is None else round(v, 4) for n in names}
 
         absent = [name for name, found in self.attributes.items() if not found.finding.shown]
         accuracies = ("worst_group", "average", "weighted_average")

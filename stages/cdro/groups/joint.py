@@ -71,8 +71,8 @@ def fit_joint_rule(
     # If the value never varies within a class at the depth where the concept is clearest, then what
     # other depths take for a minority is their own error.
     clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
-    varies = any(_varies_within_a_class(g, spaces[clearest].labels) for g in guesses[clearest])
-    shown = varies and best.trust >= LEAST_TRUST
+    within_class = centred(np.stack(guesses[clearest], 1) * 1.0, spaces[clearest].labels)
+    shown = bool(abs(within_class).max() > 1e-6) and best.trust >= LEAST_TRUST
     detection = Detection(shown=shown, depth=best.depth, scores=list(scores.values()))
     space = spaces[best.depth]
     return JointRule(concept.values, detection, space.centre, space.scale, fits[best.depth], fitted)
@@ -83,10 +83,6 @@ def _first_guesses(space: Space, cavs: Cavs) -> list[Ints]:
     votes = space.project(cavs.weights) + cavs.bias
     moved, in_place = votes.argmax(axis=1), (votes + space.gap @ cavs.weights).argmax(axis=1)
     return [moved] if np.array_equal(moved, in_place) else [moved, in_place]
-
-
-def _varies_within_a_class(values: Ints, labels: Ints) -> bool:
-    return bool(abs(centred(values[:, None] * 1.0, labels)).max() > 1e-6)
 
 
 def _score(depth: str, fit: Fit, refitters: Refitters, cavs: dict[str, Cavs]) -> DepthScore:

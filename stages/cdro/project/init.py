@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from cdro.concepts.collect import check_named, photographs
-from cdro.config.params import Tree
+from cdro.config.params import Tree, given_in
 from cdro.core.errors import CdroError, some
 from cdro.data import custom
 from cdro.project.inputs import check_apart
@@ -27,7 +27,7 @@ def make_project(folder: Path, params: Tree) -> None:
         raise CdroError(f"{folder} already has {some(taken)}.", "Choose another folder.")
     if not shutil.which("git"):
         raise CdroError("DVC keeps experiments in git, which is not installed.", "Install git.")
-    settings = settings_of(params, folder)
+    settings = settings_of(params := given_in(params), folder)
     paths = {name: Path(params[name]) for name in PATHS if name in params}
     if missing := [path for path in paths.values() if not path.exists()]:
         raise CdroError(f"There is no file or folder {some(missing)}.")

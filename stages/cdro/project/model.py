@@ -3,13 +3,12 @@
 import hashlib
 from pathlib import Path
 
-from cdro.config.params import read_yaml
+from cdro.config.params import given_in, read_yaml
 from cdro.core.errors import CdroError
 from cdro.project.template import find_project
 from cdro.training.model import Model
 
-HASHED_BYTES = 2**24  # larger inputs are only checked for being there
-OUTPUTS = ("artifacts/", "data/prepared")
+HASHED_BYTES = 2**24  # larger inputs, and folders, are checked by what dvc.lock says of them
 AFTER_TRAINING = {"diagnose", "evaluate", "report"}
 
 
@@ -18,7 +17,7 @@ def find_model(folder: Path | None) -> Model:
     if (folder := folder or find_project()) is None:
         raise CdroError("This folder is not in a project.", "Go to one, or give --model FOLDER.")
     if not (folder / "dvc.yaml").exists():
-        return Model.load(folder)
+        return Model.load(folder / "model" if (folder / "model/model.json").exists() else folder)
     model = Model.load(folder / "artifacts/model")
     if (folder / "dvc.lock").exists() and (cause := _outdated(folder)):
         advice = f"Finish the run with `dvc repro`, or give --model {folder / 'artifacts/model'}."
@@ -29,17 +28,18 @@ def find_model(folder: Path | None) -> Model:
 def _outdated(project: Path) -> str | None:
     """After a failed run, some input of a stage is missing, or not what dvc.lock records."""
     stages = read_yaml(project / "dvc.lock")["stages"]
-    configured = (project / "artifacts/settings").exists()
-    if not configured:  # either configure failed, or the model was pulled and nothing has run here
-        recorded = stages.get("configure", {}).get("params", {}).get("params.yaml")
-        return None if recorded == read_yaml(project / "params.yaml") else "params.yaml has changed"
-    before = read_yaml(project / "dvc.yaml")["stages"].keys() - AFTER_TRAINING
-    deps = (dep for name in before for dep in stages.get(name, {}).get("deps", []))
-    inputs = {(dep["path"], dep["md5"]) for dep in deps if dep["path"].startswith(OUTPUTS)}
-    for name, md5 in sorted(inputs):
-        if not (path := project / name).exists():
-            return f"{name} is missing"
-        small = path.is_file() and path.stat().st_size < HASHED_BYTES
-        if small and md5 != hashlib.md5(path.read_bytes()).hexdigest():
-            return f"{name} has changed"
+    recorded = stages.get("configure", {}).get("params", {}).get("params.yaml")
+    if given_in(recorded) != given_in(read_yaml(project / "params.yaml")):
+        return "params.yaml has changed"
+    made = {out["path"]: out["md5"] for stage in stages.values() for out in stage["outs"]}
+    # A model may be pulled alone, and DVC does not restore the settings of a project of 0.1.0.
+    outputs = ("artifacts/", "data/prepared") if (project / "data/prepared").exists() else ()
+    names = read_yaml(project / "dvc.yaml")["stages"].keys() - AFTER_TRAINING
+    deps = (dep for name in names for dep in stages.get(name, {}).get("deps", []))
+    for name, md5 in sorted({(d["path"], d["md5"]) for d in deps if d["path"].startswith(outputs)}):
+        small = (path := project / name).is_file() and path.stat().st_size < HASHED_BYTES
+        now = hashlib.md5(path.read_bytes()).hexdigest() if small else made.get(name, md5)
+        restored = not ("hash_code" in stages and path.parent.name == "settings")
+        if restored and (now != md5 or not path.exists()):
+            return f"{name} is missing or has changed"
     return None

@@ -28,14 +28,14 @@ def upgrade(force: bool) -> None:
     if not record.exists() and all((project / n).exists() for n in ("pyproject.toml", "studies")):
         raise CdroError("This is a clone of Concept DRO's source.", "Upgrade it with `git pull`.")
     template.check_not_newer(project)
-    thin = record.exists() and not (project / "stages/cdro").exists()
-    old = load_json(record if thin else FIRST_RELEASE)["files"]
+    copied = not record.exists() or (project / "stages/hash_code.py").exists()  # as 0.1.0 did
+    old = load_json(FIRST_RELEASE if copied else record)["files"]
     new = template.pipeline_files()
     present = {name: project / name for name in old | new if (project / name).is_file()}
     hashes = {name: template.text_hash(path.read_bytes()) for name, path in present.items()}
-    wanted = {name: template.text_hash(text.encode()) for name, text in new.items()}
-    kept = {n for n in present if wanted.get(n) in (old.get(n, ""), hashes[n])}
-    changing = [name for name in old | new if name not in kept]
+    new_hashes = {name: template.text_hash(text.encode()) for name, text in new.items()}
+    current = {n for n in present if new_hashes.get(n) in (old.get(n, ""), hashes[n])}
+    changing = [name for name in old | new if name not in current]
     edited = [name for name in changing if name in present and hashes[name] != old.get(name)]
     if edited and not force:
         advice = "Nothing was changed. With --force, your versions are kept in another folder."

@@ -2,6 +2,7 @@
 
 import html
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -23,8 +24,8 @@ class Result:
     def __init__(self, run: Run, model: Model, erm: Model, probabilities: NamedArrays) -> None:
         self._run, self._probabilities = run, probabilities
         self.metrics, self.report = run.result.metrics(), render(run)
-        header, rows = run.assignment.table(run.dataset.index)
-        self.groups = pd.DataFrame(rows, columns=header)
+        header, rows = run.assignment.table(replace(run.dataset.index, classes=model.classes))
+        self.groups = pd.DataFrame(rows, (run.dataset.index.splits >= 0).nonzero()[0], header)
         device = dict(run.settings["compute"])["device"]
         self.model, self.erm = classifier_of(model, device), classifier_of(erm, device)
 

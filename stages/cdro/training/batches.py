@@ -1,7 +1,6 @@
 """Cutting batches out of one array, with no Python for each image."""
 
 from collections.abc import Iterator
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -13,7 +12,6 @@ from cdro.runtime.parallel import in_parallel
 from cdro.storage.rows import Rows
 
 RESIDENT_BYTES = 2**30  # an array up to this size, or to a quarter of a GPU, is moved there whole
-Batch = TypeVar("Batch", Ints, Tensor)
 
 
 class Batches:
@@ -30,16 +28,14 @@ class Batches:
     def __call__(self, rows: Ints, size: int) -> Iterator[tuple[Tensor, Tensor]]:
         """`rows` in batches of `size`: each batch's row numbers, and this process's share of it."""
         numbers = torch.as_tensor(rows, device=self.device).split(size)
+        shares = [b[self.world.share(len(b))] if self.world.size > 1 else b for b in numbers]
         if self.resident is None:
-            own = (self._own(rows[part]) for part in chunks(len(rows), size))
+            own = [part.cpu().numpy() for part in shares]
             read = in_parallel(self._read, own, 1)  # each while the one before it is in use
             parts = (batch.to(self.device, non_blocking=True) for (batch,) in read)
         else:
-            parts = (self.resident.index_select(0, self._own(batch)) for batch in numbers)
+            parts = (self.resident.index_select(0, part) for part in shares)
         return zip(numbers, parts, strict=True)
-
-    def _own(self, batch: Batch) -> Batch:
-        return batch if self.world.size == 1 else batch[self.world.share(len(batch))]
 
     def _read(self, rows: Ints | slice) -> Tensor:
         batch = torch.from_numpy(self.array[rows])

@@ -11,8 +11,8 @@ from cdro.core.arrays import Flags, Floats, Ints
 from cdro.groups.groups import Groups
 
 # From the groups, the rows to learn from, and a function that trains a short ERM model and says which
-# of those rows it gets wrong, to each row's sampling weight. None shuffles the rows instead.
-Sampler = Callable[[Groups, Ints, Callable[[], Flags]], Floats | None]
+# of those rows it gets wrong, to each row's sampling weight.
+Sampler = Callable[[Groups, Ints, Callable[[], Flags]], Floats]
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,6 @@ class Plan:
         return np.concatenate([rng.permutation(self.rows) for _ in range(passes)])[:count]
 
 
-def shuffled(groups: Groups, rows: Ints, errors: Callable[[], Flags]) -> None:
-    return None
-
-
 def even_groups(groups: Groups, rows: Ints, errors: Callable[[], Flags]) -> Floats:
     return 1 / groups.sizes(rows)[groups.ids[rows]]
 
@@ -50,7 +46,7 @@ class Method:
     """Every method selects its checkpoint by the worst group of val."""
 
     title: str
-    sampler: Sampler
+    sampler: Sampler | None = None  # with none, the images are shuffled
     groups: Literal["no", "inferred", "true"] = "inferred"  # the group labels that it learns from
     group_dro: bool = False  # whether the loss is Group DRO's, and not the mean
     split: Literal["train", "val"] = "train"  # the images that it learns from
@@ -59,7 +55,7 @@ class Method:
 
 METHODS = {
     "concept_dro": Method("Concept DRO", even_groups, group_dro=True),
-    "erm": Method("ERM, selected by group", shuffled, groups="no"),
+    "erm": Method("ERM, selected by group", groups="no"),
     "reweight": Method("Reweighting", even_groups),
     "jtt": Method("JTT", half_errors, groups="no"),
     "dfr": Method("DFR", even_groups, split="val", head_only=True),  # Kirichenko et al., ICLR 2023

@@ -100,25 +100,22 @@ class Criterion(nn.Module):
         super().__init__()
         self.register_buffer("labels", torch.as_tensor(plan.labels).long(), persistent=False)
         self.dro: GroupDROLoss | None = None
-        self.pull = self.rho = 0.0
+        self.settings, self.pull, self.rho = settings, 0.0, 0.0
         if isinstance(settings, RobustTraining):
             self.pull = settings.pull
             if plan.robust and plan.groups:
                 sizes, self.rho = plan.groups.sizes(plan.rows), settings.rho
                 self.dro = GroupDROLoss(sizes, settings.step_size, settings.adjustment)
-                radii = torch.as_tensor(self.rho / sizes.clip(1) ** 0.5, dtype=torch.float32)
+                radii = torch.as_tensor(self.rho / sizes.clip(1) ** 0.5).float()[plan.groups.ids]
                 self.register_buffer("groups", torch.as_tensor(plan.groups.ids), persistent=False)
                 self.register_buffer("radii", radii, persistent=False)
 
     def forward(self, head: nn.Linear, features: Tensor, rows: Tensor) -> Tensor:
         logits, labels = head(features), self.labels[rows]
-        if self.dro is None:
-            loss = cross_entropy(logits, labels)
-        else:
-            losses, groups = cross_entropy(logits, labels, reduction="none"), self.groups[rows]
-            if self.rho:
-                losses = losses + self.radii[groups] * lipschitz_bound(head, features)[labels]
-            loss = self.dro(losses, groups)
+        losses = cross_entropy(logits, labels, reduction="none")
+        if self.rho:
+            losses = losses + self.radii[rows] * lipschitz_bound(head, features)[labels]
+        loss = self.dro(losses, self.groups[rows]) if self.dro else losses.mean()
         if self.pull:
             loss = loss + self.pull * spread_within_classes(features, labels, logits.shape[1])
         return loss

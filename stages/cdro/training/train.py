@@ -63,7 +63,8 @@ def train_dro(
 
     groups = Groups.of(index, given["true" if method.groups == "true" else "inferred"])
     plan = Plan(index.labels, index.rows(method.split), index.rows("val"))
-    weights = method.sampler(groups, plan.rows, partial(_errors_of_short_erm, task, plan, settings))
+    errors = partial(_errors_of_short_erm, task, plan, settings)
+    weights = method.sampler(groups, plan.rows, errors) if method.sampler else None
     plan = replace(plan, groups=groups, weights=weights, robust=method.group_dro)
     model, history = _finish(task, _train(task, plan, settings))
 
@@ -86,7 +87,8 @@ def _errors_of_short_erm(task: Task, plan: Plan, settings: Training) -> Flags:
 def _train(task: Task, plan: Plan, settings: Training) -> Trainer:
     compute, checkpoint = Compute.choose(task.compute, task.backbone), None
     body: nn.Module
-    with tuned_process(), torch.random.fork_rng([]), torch.enable_grad():
+    gpus = [compute.device] if compute.device.type == "cuda" else []
+    with tuned_process(), torch.random.fork_rng(gpus), torch.enable_grad():
         torch.manual_seed(settings.seed)
         if PIXELS in task.inputs and task.backbone:
             inputs, width = task.inputs[PIXELS], task.backbone.architecture.width

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cdro.core.arrays import Floats
+from cdro.core.errors import reworded
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import Tilt, solve
 
@@ -34,7 +35,7 @@ class LinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """The value grows with the error and the weights' length alone, so a ridge fit attains it."""
-        points, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        points, targets = reworded()(validate_data)(self, X, y, dtype=np.float64, y_numeric=True)
         count, dimensions = points.shape
         ball = Ball.of(self.rho, self.epsilon, self.sigma, 2, math.sqrt(dimensions))
         centre, level = (a.mean(axis=0) * self.fit_intercept for a in (points, targets))
@@ -62,7 +63,7 @@ class LinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+        return reworded()(validate_data)(self, X, reset=False) @ self.coef_ + self.intercept_
 
 
 def squared_risk(error: float, length: float, ball: Ball, dimensions: int) -> float:
