@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
 from cdro.core.errors import CdroError
 from cdro.core.limits import FEWEST_CONCEPT_IMAGES, check_values
 from cdro.data.embeddings import Columns, as_features, columns_of
-from cdro.encoders.features import Features
+from cdro.encoders.features import Features, gather
 
 
 def as_concepts(given: Any, features: Features, columns: Columns) -> EmbeddedConcepts:
@@ -30,4 +32,5 @@ def as_concept(given: Any, name: str, features: Features, columns: Columns) -> E
         if widths != expected or count < FEWEST_CONCEPT_IMAGES:
             needed = f"at least {FEWEST_CONCEPT_IMAGES} rows with X's widths {expected}"
             raise CdroError(f"{name}[{value!r}] needs {needed}, and has {count} with {widths}.")
-    return EmbeddedConcept.of(parts)
+    codes = np.repeat(range(len(parts)), [len(next(iter(p.values()))) for p in parts.values()])
+    return EmbeddedConcept([*map(str, parts)], codes, gather(parts.values()))

@@ -1,5 +1,7 @@
 """From concept images to their features."""
 
+import numpy as np
+
 from cdro.concepts.concepts import Concepts
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
 from cdro.encoders.backbone import Backbone
@@ -12,6 +14,8 @@ def embed_concepts(given: Concepts, body: Backbone, compute: ComputeSettings) ->
     features = gather(Encoder(body, compute).encode(given.images))
     embedded = {}
     for attribute, values in given.by_attribute().items():
-        parts = {value: {d: a[rows] for d, a in features.items()} for value, rows in values.items()}
-        embedded[attribute] = EmbeddedConcept.of(parts)
+        pairs = sorted((row, code) for code, own in enumerate(values.values()) for row in own)
+        rows, codes = np.array(pairs).T
+        by_depth = {depth: array[rows] for depth, array in features.items()}
+        embedded[attribute] = EmbeddedConcept([*values], codes, by_depth)
     return embedded
