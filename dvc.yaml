@@ -10,14 +10,6 @@ stages:
     outs:
       - artifacts/code
       - artifacts/settings
-  fetch_backbone:
-    cmd: python stages/fetch_backbone.py
-    deps:
-      - ${model.weights}
-      - artifacts/settings/model.json
-      - artifacts/code/fetch_backbone.json
-    outs:
-      - artifacts/backbone
   prepare:
     cmd: python stages/prepare.py
     deps:
@@ -29,6 +21,16 @@ stages:
       - data/prepared/dataset.safetensors
       - data/prepared/index.safetensors
       - data/prepared/images.safetensors
+      - data/prepared/levels.safetensors
+  fetch_backbone:
+    cmd: python stages/fetch_backbone.py
+    deps:
+      - ${model.weights}
+      - artifacts/settings/model.json
+      - data/prepared/levels.safetensors
+      - artifacts/code/fetch_backbone.json
+    outs:
+      - artifacts/backbone
   generate_concepts:
     cmd: python stages/generate_concepts.py
     deps:

@@ -11,6 +11,10 @@ prompts: {}                 # your own: {mine: {backdrop: {lawn: A lawn, studio:
 data:  # The images
   root: data/raw            # the table or folder
   images: data/raw          # where a table's images are, if not beside it
+  label: preset             # the column of classes, or folder
+  classes: []               # those to use; empty for all
+  together: preset          # the column of patients or videos
+  splits: preset            # what your names mean: {extra: train}
   seed: 0                   # for splits, painting and examples
   p_corr: preset            # digits: the share of a class with its own value
   palette: paper            # digits: paper, easy, or a list of colours

@@ -3,4 +3,4 @@
 import pipeline as at
 from cdro.encoders.fetch import fetch_backbone
 
-at.BACKBONE.save(fetch_backbone(at.SETTINGS["model"].load()))
+at.BACKBONE.save(fetch_backbone(at.SETTINGS["model"].load(), at.LEVELS.load()))

@@ -13,6 +13,7 @@ start_program()
 INDEX = Artifact("data/prepared/index.safetensors", "data.index:Index")
 DATASET = Artifact("data/prepared/dataset.safetensors", "data.dataset:Dataset")  # with true values
 IMAGES = Artifact("data/prepared/images.safetensors", "data.image_sets:Images")
+LEVELS = Artifact("data/prepared/levels.safetensors", "data.levels:Scale")
 BACKBONE = Artifact("artifacts/backbone", "encoders.backbone:Backbone")
 CONCEPTS = Artifact("artifacts/concepts", "concepts.concepts:Concepts")
 ORACLE_VALUES = Artifact("artifacts/checked/oracle.safetensors", "data.index:Attributes")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import precision_score, recall_score
@@ -136,3 +138,27 @@ def test_tiny_groups_with_no_mistakes_are_not_called_certain():
     rows, groups = np.arange(8), Groups(list("abcd"), np.arange(8) // 2)
     low, high = grade(np.ones(8, bool), rows, groups, np.ones(4)).worst_group_interval
     assert (low <= 0.5, high) == (True, 1)
+
+
+def test_one_blank_and_an_unused_attribute_leave_the_grading_by_true_groups(case):
+    index, true, guess = case
+    predictions = {"erm": true[2000:], "robust": index.labels[2000:]}
+    whole = evaluate(index, truth(true), inferred(guess), predictions)
+    gappy = truth(np.where(np.isin(np.arange(3000), [5, 2500]), -1, true))
+    gappy.attributes["a"] = gappy.attributes["weather"] = Attribute(["0", "1"], np.full(3000, -1))
+    assignment = inferred(guess)
+    absent = Detection(shown=False, depth="")
+    assignment.inferred["mark"] = replace(assignment.inferred["background"], detection=absent)
+    result = evaluate(index, gappy, assignment, predictions)
+    assert (result.groups, result.erm.by_group) == ("true", whole.erm.by_group)
+    assert result.erm.weighted_average == pytest.approx(whole.erm.weighted_average, abs=0.002)
+    assert (sum(result.test_sizes), "1 test images lack" in result.notes[0]) == (999, True)
+
+
+def test_a_stray_column_or_a_handful_of_values_does_not_grade(case):
+    index, true, guess = case
+    predictions = dict.fromkeys(["erm", "robust"], true[2000:])
+    stray = Truth({"a": Attribute(["0", "1"], true)}, [])
+    for known in (stray, truth(np.where(np.arange(3000) % 100, -1, true))):
+        assert evaluate(index, known, inferred(guess), predictions).groups == "inferred"
+    assert evaluate(index, stray, inferred(guess), predictions).labels.precision is None

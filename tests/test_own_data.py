@@ -13,7 +13,6 @@ from cdro.data import custom
 from cdro.data.index import Index
 from cdro.data.read import read_dataset
 from cdro.data.settings import DataSettings
-from cdro.data.splits import complete_splits
 from cdro.project.watched import check_images_watched
 from cdro.storage.records import Artifact
 from photos import make_photos
@@ -36,9 +35,13 @@ def folder(tmp_path_factory):
     return folder
 
 
+def read(root, images=None):
+    return custom.read(DataSettings(reader="custom", root=root, images=images))
+
+
 def survey(folder, text):
     (folder / "t.csv").write_bytes(text.encode())
-    return custom.survey(folder / "t.csv", None)
+    return read(folder / "t.csv")
 
 
 def prepare(root, images=None):
@@ -86,7 +89,7 @@ def test_any_class_name_survives_any_separator(folder, names, separator):
     with (folder / "t.csv").open("w", newline="", encoding="utf-8") as file:
         rows = [("label", "path"), *zip(names, (row["path"] for row in ROWS), strict=True)]
         csv.writer(file, delimiter=separator).writerows(rows)
-    assert custom.survey(folder / "t.csv", None).table["label"].tolist() == names
+    assert read(folder / "t.csv", None).table["label"].tolist() == names
 
 
 ROW = st.tuples(st.integers(0, 2), st.sampled_from(["lawn", "Lawn", "studio", "road", "", "n/a"]))
@@ -104,7 +107,9 @@ def test_repeats_and_true_values_never_change_which_images_are_used(
     expected = [
         row | {"place": min(s) if len(s) == 1 else ""} for row, s in zip(ROWS, said, strict=True)
     ]
-    assert survey(folder, text).table.fillna("").to_dict("records") == expected
+    found = survey(folder, text).table
+    assert found.to_dict("records") == [{name: row[name] for name in found} for row in expected]
+    assert ("place" in found) == (len({row["place"] for row in expected} - {""}) > 1)
 
 
 def test_a_tables_missing_and_damaged_images_are_listed_together(tmp_path):
@@ -115,22 +120,6 @@ def test_a_tables_missing_and_damaged_images_are_listed_together(tmp_path):
         CdroError, match=r"(?s)line 2: disc/0.jpg: missing.*line 4.*unreadable.*2 of 3"
     ):
         survey(tmp_path, CLEAN)
-
-
-def test_a_table_of_images_under_other_headers_is_not_passed_over(tmp_path):
-    make_photos(tmp_path, 4)
-    (tmp_path / "prices.csv").write_text("item,price,photo\ndisc,3,other.jpg\n")
-    assert "prices.csv was passed over" in custom.survey(tmp_path, None).notes[0]
-    (tmp_path / "labels.csv").write_text("image_id,category\n0.jpg,a\n1.jpg,b\ndisc/2.jpg,a\n")
-    with pytest.raises(CdroError, match=r"(?s)labels.csv has no header.*move it out"):
-        custom.survey(tmp_path, None)
-
-
-def test_split_folders_beside_another_are_not_taken_for_classes(tmp_path):
-    for name in ("seg_train", "seg_test", "seg_pred"):
-        make_photos(tmp_path / name, 2)
-    with pytest.raises(CdroError, match=r"seg_pred/bar/1\.jpg.* should lie in train/"):
-        custom.survey(tmp_path, None)
 
 
 def test_an_index_keeps_more_paths_than_a_header_would_hold(tmp_path):
@@ -152,7 +141,7 @@ def test_a_column_that_looks_a_little_like_splits_gives_way_to_the_real_one(fold
 
 def test_subpopbenchs_table(folder, tmp_path):
     (tmp_path / "t.csv").write_text("filename,split,y,a\ndisc/0.jpg,0,3,0\nbar/1.jpg,2,12,1\n")
-    source = custom.survey(tmp_path / "t.csv", folder)
+    source = read(tmp_path / "t.csv", folder)
     assert source.table[["label", "split", "a"]].values.tolist() == [
         ["3", "train", "0"],
         ["12", "test", "1"],
@@ -166,14 +155,13 @@ def test_subpopbenchs_table(folder, tmp_path):
         ("", "is empty"),
         (CLEAN.replace("lawn", '"5 inch'), "(?s)line 2.*quotation mark left open"),
         ("<!DOCTYPE html><title>Quota exceeded</title>", "is a web page"),
-        (CLEAN.replace("label", "kind"), "no header row with the columns path and label"),
-        (CLEAN.replace(",NA,", ",,"), "no label on line 3"),
-        (CLEAN.replace("val", "holdout"), "'holdout' on line 3"),
+        (CLEAN.replace("label", "kind").replace("studio", "lawn"), "The class may be: kind"),
+        (CLEAN.replace("val", "extra"), "'extra' on line 3"),
         (CLEAN.replace("007", "na"), "differ only in letter case"),
         (CLEAN + "disc/0.jpg,NA,train,\n", "more than one class"),
         (CLEAN.replace("disc", "gone"), r"(?s)line 2: gone/0.jpg.*line 4: gone/2.jpg.*2 of 3"),
-        (CLEAN.replace("split", "set").replace("val", "eval"), "'eval' on line 3"),
-        (CLEAN.replace("split", "part").replace("val", "eval"), "'eval' on line 3"),
+        (CLEAN.replace("split", "set").replace("val", "extra"), "'extra' on line 3"),
+        (CLEAN.replace("split", "part").replace("val", "extra"), "'extra' on line 3"),
     ],
 )
 def test_a_wrong_table_gets_the_cause(folder, text, message):
@@ -198,14 +186,7 @@ def test_split_folders_and_a_copy_in_two_splits(tmp_path):
     assert (index.classes, used["test"]) == (["bar", "disc"], ["test/disc/copy.jpg"])
     assert len(used["train"] + used["val"]) == 39
     assert "Train/disc/0.jpg" not in used["train"] + used["val"]
-    assert "left out" in index.notes[-1]
-
-
-def test_a_folder_that_is_neither_a_split_nor_in_one_is_refused(tmp_path):
-    make_photos(tmp_path / "train", 2)
-    make_photos(tmp_path / "extra", 2)
-    with pytest.raises(CdroError, match=r"extra/bar/1\.jpg.* should lie in train/"):
-        custom.survey(tmp_path, None)
+    assert "left out" in index.notes[1]
 
 
 def test_too_many_classes_are_refused_before_any_image_is_read(tmp_path, monkeypatch):
@@ -214,52 +195,6 @@ def test_too_many_classes_are_refused_before_any_image_is_read(tmp_path, monkeyp
     (tmp_path / "bar/1.jpg").write_text("damaged")
     with pytest.raises(CdroError, match="2 classes, and the limit is 1"):
         prepare(tmp_path)
-
-
-def splits_of(sizes):
-    rows = [(f"{label}/{n}.jpg", label, None) for label, size in sizes.items() for n in range(size)]
-    table = pd.DataFrame(rows, columns=["path", "label", "split"], dtype="str")
-    return table.assign(split=complete_splits(table, 0)[0]).set_index("path")
-
-
-def test_made_splits_are_stratified_and_stay_when_images_are_added():
-    before, after = (
-        splits_of({"a": 3000, "b": 600, "c": 3}),
-        splits_of({"a": 4000, "b": 900, "c": 3}),
-    )
-    shares = pd.crosstab(before.label, before.split, normalize="index")[["train", "val", "test"]]
-    assert shares.loc[["a", "b"]].values.ravel() == pytest.approx([0.7, 0.15, 0.15] * 2, abs=0.05)
-    assert shares.loc["c"].tolist() == [1 / 3] * 3
-    assert after.loc[before.index].equals(before)
-
-
-def test_a_few_rows_with_no_split_do_not_stand_in_for_a_missing_one():
-    splits = ["train"] * 2000 + ["test"] * 100 + [None] * 4
-    table = pd.DataFrame({"path": range(2104), "label": "a", "split": splits}, dtype="str")
-    assert complete_splits(table, 0)[0].value_counts()["val"] == pytest.approx(300, abs=50)
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        (["training_set/a/1.jpg", "test_set/b/1.jpg"], [["b", "test"], ["a", "train"]]),
-        (
-            ["a_train/x/1.jpg", "test_tube/y/1.jpg", "z/x/1.jpg"],
-            [["a_train", ""], ["test_tube", ""], ["z", ""]],
-        ),
-        (["bus/1.jpg", "train/1.jpg"], [["bus", ""], ["train", ""]]),
-        (["bus_stop/x/1.jpg", "train_stop/x/1.jpg"], [["bus_stop", ""], ["train_stop", ""]]),
-    ],
-)
-def test_folders_are_told_apart_as_splits_or_classes(tmp_path, files, expected):
-    for name in files:
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).touch()
-    (tmp_path / "predicted.csv").write_text(f"path,label,probability\n{files[0]},z,0.9\n")
-    assert (
-        custom.survey(tmp_path, None).table[["label", "split"]].fillna("").values.tolist()
-        == expected
-    )
 
 
 def test_a_linked_folder_that_dvc_would_not_watch_is_refused(tmp_path):

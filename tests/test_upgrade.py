@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 
 import cdro
-from cdro.config.params import read_yaml
+from cdro.config.params import flatten, read_yaml
 from cdro.project.model import find_model
 from photos import make_concepts, make_photos
 from project import ROOT, Project
 
 RELEASED = "80da96b"
 SETTINGS = {"model.size": 32, "erm.steps": 30, "dro.steps": 30, "prompt": "distant"}
+SETTINGS |= {"model.squash": False}  # which keeps the centre crop
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,10 @@ def test_an_upgrade_keeps_settings_experiments_and_models_and_gives_the_same_res
     (shop / "stages/mine.py").write_text("mine")
     assert "prompt was 'distant', which had no effect" in shop.run("cdro", "upgrade")
     assert [path.name for path in (shop / "stages").iterdir()] == ["mine.py"]
-    assert read_yaml(shop / "params.yaml") == params | {"prompt": "near"}
+    assert (
+        flatten(read_yaml(shop / "params.yaml")).items()
+        >= (flatten(params) | {"prompt": "near"}).items()
+    )
     assert "# my own remark" in (shop / "params.yaml").read_text()
     assert (shop / "artifacts/model/head.safetensors").read_bytes() == model
     assert shop.json("cdro.json")["release"] == cdro.__version__

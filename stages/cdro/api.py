@@ -47,7 +47,7 @@ def fit(
             check_named(config.concepts)
             dataset = read_dataset(config.data, data)
             pictures = collect_concepts(config.concepts, dataset)
-            backbone = fetch_backbone(config.model)
+            backbone = fetch_backbone(config.model, dataset.images.levels)
             oracle = check_inputs(dataset, pictures.by_attribute(), backbone, labels, dro)
             inputs = encode_images(dataset.images, backbone, compute, Path(scratch, "encoded"))
             task = Task(dataset.index, backbone, inputs, compute)
@@ -58,7 +58,7 @@ def fit(
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
             from cdro.data.embeddings import read_embeddings
 
-            dataset, features, classes, columns = read_embeddings(data, y, config.data.seed)
+            dataset, features, classes, columns = read_embeddings(data, y, config.data)
             embedded, source = as_concepts(concepts, features, columns), "the given embeddings"
             values = {name: concept.values for name, concept in embedded.items()}
             oracle = check_inputs(dataset, values, None, labels, dro)

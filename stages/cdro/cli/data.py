@@ -9,6 +9,8 @@ from cdro.config.params import Tree, read_yaml, settings_from
 from cdro.core.errors import CdroError
 from cdro.project.init import make_project
 
+OPTIONS = {"backbone": "model.backbone", "label": "data.label", "together": "data.together"}
+
 
 def inspect(data: Path, **options: Any) -> None:
     print(cdro.read(settings=_params(data, **options)))
@@ -28,11 +30,11 @@ def init(folder: Path, data: Path | None, **options: Any) -> None:
     make_project(folder, _params(data, **options))
 
 
-def _params(data: Path | None, images: Path | None, changes: list[str], **shortcut: Any) -> Tree:
-    concepts, prompts, backbone = map(shortcut.get, ("concepts", "prompts", "backbone"))
+def _params(data: Path | None, images: Path | None, changes: list[str], **options: Any) -> Tree:
+    concepts, prompts = options.get("concepts"), options.get("prompts")
     if concepts and prompts:
         raise CdroError("Give --concepts or --prompt, not both: photographs replace prompts.")
-    settings: Tree = {"model.backbone": backbone} if backbone else {}
+    settings: Tree = {name: options[key] for key, name in OPTIONS.items() if options.get(key)}
     for change in changes:
         name, equals, value = change.partition("=")
         if not equals:

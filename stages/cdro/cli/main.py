@@ -33,6 +33,8 @@ def parser() -> ArgumentParser:
     init("--data", type=Path, metavar="CSV_OR_FOLDER", help=DATA)
     for add in (inspect, fit, init):
         add("--images", type=Path, metavar="FOLDER", help="where a table's paths start from")
+        add("--label", metavar="COLUMN", help="the column of classes, or folder, if not plain")
+        add("--together", metavar="COLUMN", help="of patients or videos, which then share a split")
         about = "a setting, as in params.yaml"
         add("-S", dest="changes", action="append", default=[], metavar="NAME=VALUE", help=about)
     for add in (fit, init):

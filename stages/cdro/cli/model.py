@@ -5,7 +5,8 @@ from itertools import chain
 from pathlib import Path
 
 from cdro.core.errors import CdroError, some
-from cdro.data.images import Decoder, find_images
+from cdro.data.images import Decoder
+from cdro.data.listing import find_images
 from cdro.project.model import find_model
 from cdro.storage.csv_output import write_csv
 

@@ -13,7 +13,8 @@ from cdro.core.errors import CdroError, choose, some, suggest
 from cdro.core.limits import FEWEST_CONCEPT_IMAGES, check_values
 from cdro.data.dataset import Dataset
 from cdro.data.image_sets import ImageFiles
-from cdro.data.images import Decoder, find_images
+from cdro.data.images import Decoder
+from cdro.data.listing import find_images
 
 
 def collect_concepts(settings: ConceptSettings, dataset: Dataset) -> Concepts:

@@ -88,6 +88,6 @@ class Concepts:
             top = line * (side + caption)
             draw.text((4, top + 4), title, "black", font_size=15)
             for column, row in enumerate(rows[:columns]):
-                thumbnail = ImageOps.fit(self.images.open(row, side), (side - 4, side - 4))
+                thumbnail = ImageOps.pad(self.images.open(row, side), (side - 4,) * 2, color="#ddd")
                 sheet.paste(thumbnail, (column * side + 2, top + caption))
         return sheet

@@ -26,6 +26,10 @@ def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_proj
             "project": (in_project, "a DVC project"),
             "files": (images and reader != "embedded_digits", "files: set dataset to custom"),
             "own data": (reader == "custom", "your own images: set dataset to custom"),
+            "own table": (
+                reader in ("custom", "embeddings"),
+                "your own data: set dataset to custom",
+            ),
             "random data": (not dataset.get("fixed") or source == "examples", "splits to make"),
             "digits": (bool(painted), "a data set of digits"),
             "colours": ("colour" in painted, "coloured digits"),

@@ -50,7 +50,7 @@ def given_in(params: object) -> Tree:
             raise CdroError(f"There is no setting {name}. {suggest(name, near or DECLARED)}")
         value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
-        if value not in (None, PRESET, initial(name)):
+        if value not in (None, initial(name)) and str(value).lower() != PRESET:
             given[name] = value
     return given
 
@@ -59,6 +59,7 @@ def initial(name: str) -> object:
     """A setting's value in a new project: its default, unless that depends on other settings."""
     field, (section, _, key) = DECLARED[name], name.rpartition(".")
     varies = name in _IN_PRESETS or (section in ("erm", "dro") and f"training.{key}" in _IN_PRESETS)
+    varies |= name == "data.splits"  # -S cannot add names to an empty dict, but can replace a word
     return PRESET if varies or field.is_required() or field.default is None else field.default
 
 

@@ -43,6 +43,8 @@ def resolve(params: object, embeddings: bool = False, project: Tree | None = Non
         tree.get(section, {})[key] = value
     tree["data"] |= {"reader": dataset["reader"], "download": "data.root" not in given}
     _describe_concepts(tree, source, choices.prompt, dataset, prompts)
+    cropping = {"resize", "squash"} & tree["model"].keys()
+    tree["model"]["whole"] = dataset["reader"] == "custom" and not cropping
     tree["erm"]["seed"] = tree["dro"]["seed"] = choices.seed
     tree["dro"]["method"] = choices.method
     if tree["labels"]["rule"] == "published":  # the joint rule draws nothing at random
@@ -136,6 +138,8 @@ def _validate(kind: type[Kind], tree: Tree) -> Kind:
         for fault in error.errors():
             name = ".".join(map(str, fault["loc"][:2]))
             advice = f"{fault['msg'].replace('Input', 'It')}."
+            if fault["type"] in ("int_type", "float_type") and isinstance(fault["input"], str):
+                advice = "Write a plain number, such as 0.001 or 2000, with no quotation marks."
             if fault["type"] == "literal_error":
                 advice = suggest(fault["input"], fault["ctx"]["expected"].split("'")[1::2])
             if fault["type"] == "string_pattern_mismatch":

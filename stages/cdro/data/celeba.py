@@ -1,13 +1,15 @@
 """CelebA (Liu et al., ICCV 2015): blond or not, with the data set's Male column as the attribute."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from cdro.core.errors import CdroError, some
-from cdro.data.csv_input import read_csv, read_text, translate
 from cdro.data.settings import DataSettings
-from cdro.data.source import SPLIT_NAMES, Source, locate
+from cdro.data.source import Source, locate
+from cdro.data.split_names import NUMBERS
+from cdro.data.tables import Table, read_table, read_text
 
 IMAGES = 202_599
 INSTRUCTIONS = """\
@@ -23,12 +25,14 @@ def read(settings: DataSettings) -> Source:
     attributes_path = _find(settings.root, "list_attr_celeba.txt", "list_attr_celeba.csv")
     splits_path = _find(settings.root, "list_eval_partition.txt", "list_eval_partition.csv")
     folder = _find(settings.root, "img_align_celeba/*.jpg").parent
-    attributes = _read(attributes_path, "blond_hair", "male")
-    splits = _read(splits_path, "partition")
-    hair, gender = {"-1": "not blond", "1": "blond"}, {"-1": "female", "1": "male"}
-    attributes["label"] = translate(attributes_path, attributes.pop("blond_hair"), hair)
-    attributes["gender"] = translate(attributes_path, attributes.pop("male"), gender)
-    splits["split"] = translate(splits_path, splits.pop("partition"), SPLIT_NAMES)
+    given = _read(attributes_path, "blond_hair", "male")
+    attributes = pd.DataFrame({"path": given.columns["path"]})
+    attributes["label"] = given.translated("blond_hair", {"-1": "not blond", "1": "blond"})
+    attributes["gender"] = given.translated("male", {"-1": "female", "1": "male"})
+    given = _read(splits_path, "partition")
+    splits = pd.DataFrame(
+        {"path": given.columns["path"], "split": given.translated("partition", NUMBERS)}
+    )
 
     table = pd.DataFrame({"path": sorted(path.name for path in folder.glob("[!.]*.jpg"))})
     for path, sheet in ((attributes_path, attributes), (splits_path, splits)):
@@ -48,18 +52,20 @@ def _find(root: Path, *patterns: str) -> Path:
     raise CdroError(f"data.root: {root} has no {patterns[0]}.", f"{INSTRUCTIONS}")
 
 
-def _read(path: Path, *columns: str) -> pd.DataFrame:
-    """`path` and `columns` from either layout's list, indexed by line number."""
+def _read(path: Path, *columns: str) -> Table:
+    """`path` and `columns` from either layout's list."""
     if path.suffix == ".csv":
-        required = {"path": ["image_id", "filename"]} | {name: [name] for name in columns}
-        return read_csv(path, required, only=True)
+        name = "filename" if "filename" in read_text(path)[:2000].lower() else "image_id"
+        table = read_table(path, name, *columns)
+        return replace(table, columns=table.columns | {"path": table.columns[name]})
     # The original lists are spaced unevenly. That of attributes starts with a count and a header
     # that leaves out the first column; that of splits has neither.
-    header, table = ["path", "partition"], {}
+    header, rows = ["path", "partition"], {}
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         cells = line.lower().split()
         if set(columns) <= set(cells):
             header = ["path", *cells]
         elif len(cells) == len(header) and set(columns) <= set(header):
-            table[number] = [cells[0], *(cells[header.index(name)] for name in columns)]
-    return pd.DataFrame(list(table.values()), list(table), ["path", *columns], dtype=str)
+            rows[number] = [cells[0], *(cells[header.index(name)] for name in columns)]
+    found = {name: [row[n] for row in rows.values()] for n, name in enumerate(["path", *columns])}
+    return Table(str(path), list(rows), found, {})

@@ -1,77 +1,138 @@
-"""The user's own data: a table, `class/` folders, or `split/class/` folders."""
+"""The user's own data: what its tables say of each image, and then what its folders say."""
 
 import re
-from dataclasses import replace
+from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
 
-from cdro.core.errors import CdroError, some
-from cdro.data import label_table
-from cdro.data.images import find_images
+from cdro.core import limits
+from cdro.core.errors import CdroError, some, suggest
+from cdro.data import columns
+from cdro.data.entries import LABEL, SPLIT, TITLE, Entries, entries_of
+from cdro.data.folders import LAYOUTS, Folder, classes_of, places_of
+from cdro.data.index import UNNAMED
+from cdro.data.label_files import find_label_files
 from cdro.data.settings import DataSettings
-from cdro.data.source import SPLIT_WORDS, Source
-from cdro.data.splits import complete_splits
+from cdro.data.source import Source
+from cdro.data.split_names import ORDER, parse, splits_named
+from cdro.data.units import units_of
+from cdro.data.values import clean_labels, printable, true_values
 
-LAYOUTS = "Give a table with the columns path and label, or folders: [split/]class/image."
+BY_FOLDER = re.compile(r"(?i)folders?(\d?)")  # as data.label
 
 
 def read(settings: DataSettings, frame: pd.DataFrame | None = None) -> Source:
-    if frame is None:
-        source = survey(settings.root, settings.images)
+    """The images that have a class, with any splits that the user gave. None is opened."""
+    found = find_label_files(settings, frame)
+    whole = frame is None and settings.root.is_dir()  # whether every file in the folder counts
+    entries = entries_of(found.tables, found.listing, settings)
+    files = list(dict.fromkeys(entries.files + (found.listing.images if whole else [])))
+    limits.check_limit(len(files), limits.IMAGES, "images", "Train on a sample of them.")
+    if not files and not entries.lost:
+        raise CdroError(" ".join([f"{settings.root} has no images.", *found.notes(whole)]), LAYOUTS)
+    folders = _folders_of(files, whole)
+
+    column = _label_column(entries, folders, settings)
+    entries.refuse_lost([column] if column else [SPLIT, TITLE])
+    places = places_of(sizes := Counter(folders.values()), settings.splits, labelled=bool(column))
+    splits = _splits(entries, files, [places[folders[file]].split for file in files])
+    found.refuse_unread(
+        labelled=bool(column or settings.label), split=any(splits) or bool(settings.label)
+    )
+    if column:
+        labels = entries.column(column, files)
     else:
-        name = Path("DataFrame")
-        source = label_table.read(name, label_table.from_frame(name, frame), settings.images)
-    splits, notes = complete_splits(source.table, settings.seed)
-    return replace(source, table=source.table.assign(split=splits), notes=source.notes + notes)
+        level = BY_FOLDER.fullmatch(settings.label or "")
+        classes = classes_of(sizes, places, int(level[1] or 1) if level else None)
+        classes = {folder: printable(name) for folder, name in classes.items()}
+        labels = [classes.get(folders[file], "") for file in files]
+    labels = clean_labels(labels, splits, settings.classes)
+
+    by_folder = any(place.split for place in places.values())
+    notes = [_sources(entries, column, any(splits), by_folder), *found.notes(whole)]
+    notes += _left_out(files, labels, splits, entries)
+    kept = [row for row in zip(files, labels, splits, strict=True) if row[1] and row[2] != "none"]
+    if not kept:
+        raise CdroError(" ".join(["No image has a class.", *notes]), LAYOUTS)
+    files, labels, splits = (list(part) for part in zip(*kept, strict=True))
+    others = {name: entries.column(name, files) for name in entries.others if name != column}
+    units, rest = units_of(others, files, labels, settings.together)
+    table = {"path": files, "label": labels, "split": splits} | true_values(rest)
+    # SubpopBench's table does not say what its true values are of.
+    subpop = any({"filename", "y", UNNAMED} <= own.table.columns.keys() for own in found.tables)
+    shortcuts = [UNNAMED] if subpop and UNNAMED in table else []
+    return Source(pd.DataFrame(table, dtype=object), found.listing.folder, shortcuts, notes, units)
 
 
-def survey(root: Path, images: Path | None) -> Source:
-    """What `root` lists, where `split` may still be missing. Images are opened only to list faults."""
-    if not root.exists():
-        raise CdroError(f"There is no file or folder {root}.")
-    sheets, notes = label_table.tables_in(root)
-    if len(sheets) > 1:
-        advice = "Name one of them."
-        raise CdroError(f"{root} has several tables of images: {some(list(sheets))}.", advice)
-    if sheets:
-        ((path, sheet),) = sheets.items()
-        source = label_table.read(path, sheet, images)
-        if root.is_dir():
-            counts = f"{len(source.table):,} images. The folder has {len(find_images(root)):,}"
-            source.notes.append(f"The data is that of {path.name}, which lists {counts}.")
-    else:
-        source = replace(_folders(root), notes=notes)
-    spellings = source.table["label"].drop_duplicates()
-    if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
-        cause = f"the classes {some(sorted(alike, key=str.casefold))} differ only in letter case."
-        raise CdroError(f"{root}: {cause}", "Spell each class one way, unlike any other.")
-    return source
+def _folders_of(files: list[str], whole: bool) -> dict[str, Folder]:
+    """Each file's folders. Those that hold all of a table's images say nothing of any."""
+    parents = {file: file.rpartition("/")[0] for file in files}
+    folders = {parent: tuple(filter(None, parent.split("/"))) for parent in set(parents.values())}
+    levels = zip(*folders.values(), strict=False)
+    common = 0 if whole else len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return {file: folders[parent][common:] for file, parent in parents.items()}
 
 
-def _folders(root: Path) -> Source:
-    places = [path.parts[len(root.parts) :] for path in find_images(root)]
-    if not places:
-        raise CdroError(f"{root} has no images, and no table of them.", f"{LAYOUTS}")
-    split_of = {top: _split_named(top) for top in {place[0] for place in places}}
-    # Among folders that hold images directly, `train` may well be a class.
-    deep = {place[0] for place in places if len(place) > 2}
-    inner = {(split_of[p[0]], p[1]) for p in places if len(p) > 2 and split_of[p[0]]}
-    several = len({name for _, name in inner}) < len(inner)  # two splits have the same class
-    by_split = several or any(top.lower() in SPLIT_WORDS for top in deep) or all(split_of.values())
-    stray = (p for p in places if len(p) < 2 + by_split or (by_split and not split_of.get(p[0])))
-    misplaced = ["/".join(place) for place in stray]
-    if misplaced:
-        expected = "train/, val/ or test/, and then a class's" if by_split else "a class's"
-        raise CdroError(f"{root}: {some(misplaced, 3)} should lie in {expected} folder.\n{LAYOUTS}")
-    rows = [("/".join(p), p[by_split], split_of[p[0]] if by_split else None) for p in places]
-    found = pd.DataFrame(rows, columns=["path", "label", "split"], dtype="str")
-    if found["label"].nunique() < 2:
-        raise CdroError(f"{root} has one class only, {found['label'][0]}.", f"{LAYOUTS}")
-    return Source(found, root)
+def _label_column(
+    entries: Entries, folders: dict[str, Folder], settings: DataSettings
+) -> str | None:
+    """The column of classes, or None for the folders' names."""
+    if entries.sources[LABEL]:
+        return LABEL
+    if settings.label and not BY_FOLDER.fullmatch(settings.label):
+        cause = f"data.label: no table of the images has a column {settings.label}."
+        raise CdroError(cause, suggest(settings.label, [*entries.others, "folder"]))
+    cells = {name: entries.column(name, entries.files) for name in entries.others}
+    if settings.label or not (options := columns.possible_labels(cells)):
+        return None
+    try:
+        sizes = Counter(folders.values())
+        classes = classes_of(sizes, places_of(sizes, settings.splits, labelled=False), None)
+    except CdroError:
+        classes = {}
+    by_folder = [classes.get(folders[file], "") for file in entries.files]
+    if any(by_folder) and any(columns.same_partition(by_folder, cells[name]) for name in options):
+        return None
+    if len(options) > 1 or any(by_folder):
+        cause = f"No column is called label. The class may be: {some(options, 20)}."
+        raise CdroError(cause, columns.ask_for_label(options, folders=any(by_folder)))
+    return options[0]
 
 
-def _split_named(folder: str) -> str | None:
-    """The split that a name such as `Train` or `training_set` stands for."""
-    words = re.findall("[a-z]+", folder.lower())
-    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
+def _splits(entries: Entries, files: list[str], by_folder: list[str]) -> list[str]:
+    """A column has the last word. Failing all else, every file's own name may give one."""
+    given = zip(entries.column(SPLIT, files), entries.column(TITLE, files), by_folder, strict=True)
+    splits = [column or max(title, folder, key=ORDER.index) for column, title, folder in given]
+    if not any(splits) and all(parse(Path(file).stem).split for file in files):
+        names = [re.sub(r"\d+", "", Path(file).stem) for file in files]
+        named = splits_named(set(names), {})
+        if len(named) == len(set(names)) and len(set(named.values())) > 1:
+            return [named[name] for name in names]
+    return splits
+
+
+def _sources(entries: Entries, column: str | None, split: bool, by_folder: bool) -> str:
+    folders = ["the names of folders"]
+    classes = entries.sources[LABEL] or ([f"the column {column}"] if column else folders)
+    splits = entries.sources[SPLIT] + folders * by_folder or ["the names of files"]
+    return f"Classes are from {some(classes, 3)}." + f" Splits are from {some(splits, 3)}." * split
+
+
+def _left_out(
+    files: list[str], labels: list[str], splits: list[str], entries: Entries
+) -> list[str]:
+    reasons: dict[str, list[str]] = {}
+    for file, label, split in zip(files, labels, splits, strict=True):
+        if split == "none":
+            reasons.setdefault("data.splits says none", []).append(file)
+        elif file in entries.disputed[LABEL]:
+            reasons.setdefault("the same file is in two classes", []).append(file)
+        elif not label:
+            grading = f", and so cannot grade in {split}" * (split in ("val", "test"))
+            reasons.setdefault(f"they have no class{grading}", []).append(file)
+    counted = ((len(own), reason, some(own, 3)) for reason, own in reasons.items())
+    return [
+        f"{count:,} images were left out, since {why}: {names}." for count, why, names in counted
+    ]

@@ -32,12 +32,14 @@ class Dataset:
         """A row for each image in use: its absolute path, label, split, and any true values."""
         import pandas as pd
 
+        from cdro.data.tables import TEXT
+
         index, images = self.index, self.images
         on_disk = isinstance(images, ImageFiles) and [os.path.abspath(str(f)) for f in images.files]  # noqa: PTH100
         coded = {"label": (index.classes, index.labels), "split": (SPLITS, index.splits)}
         coded |= {name: (a.values, a.codes) for name, a in self.truth.attributes.items()}
         columns = {n: np.array([*values, None])[codes] for n, (values, codes) in coded.items()}
-        table = pd.DataFrame({"path": on_disk or index.paths, **columns}, dtype="str")
+        table = pd.DataFrame({"path": on_disk or index.paths, **columns}, dtype=object).astype(TEXT)
         return table[index.splits != LEFT_OUT].reset_index(drop=True)
 
     def __repr__(self) -> str:
@@ -46,7 +48,9 @@ class Dataset:
         counts = np.array([np.bincount(labels, minlength=len(classes)) for labels in by_split])
         rows = [*zip(classes[:LISTED_CLASSES], counts.T, strict=False), ("all", counts.sum(axis=1))]
         cells = [["class", *SPLITS], *([name, *(f"{n:,}" for n in row)] for name, row in rows)]
-        counted = ((n, a.values, sum(a.codes != UNKNOWN)) for n, a in self.truth.attributes.items())
+        counted = (
+            (n, a.values, (a.codes != UNKNOWN).sum()) for n, a in self.truth.attributes.items()
+        )
         known = [f"True values of {n} ({some(v)}): {count:,} images." for n, v, count in counted]
         title = f"{counts.sum():,} images in {len(classes):,} classes."
         return "\n".join([title, "", aligned(cells), "", *known, *self.notes]).strip()

@@ -11,18 +11,24 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from cdro.core.arrays import PENULTIMATE, Array, Ints, NamedArrays
 from cdro.core.errors import CdroError, reworded, some
-from cdro.data import label_table
 from cdro.data.dataset import Dataset
 from cdro.data.image_sets import ImageFiles
 from cdro.data.index import Attribute
-from cdro.data.read import index_of, truth_in, without_leaks
-from cdro.data.splits import complete_splits
+from cdro.data.read import checked, codes_of, index_of, truth_in
+from cdro.data.settings import DataSettings
+from cdro.data.split_columns import split_columns
+from cdro.data.splits import settle_splits
+from cdro.data.tables import Table, grid_of_frame
+from cdro.data.units import units_of
+from cdro.data.values import true_values
 from cdro.runtime.fingerprint import digest
 
 Columns = dict[str, list[str]]  # the column names of each depth that came as a DataFrame
 
 
-def read_embeddings(X: Any, y: Any, seed: int) -> tuple[Dataset, NamedArrays, list[Any], Columns]:
+def read_embeddings(
+    X: Any, y: Any, settings: DataSettings
+) -> tuple[Dataset, NamedArrays, list[Any], Columns]:
     """The data set, its features, the classes as `y` has them (text or numbers), and X's columns.
 
     `y` has the classes, or is a DataFrame with `label` and perhaps `split` and true values.
@@ -39,15 +45,26 @@ def read_embeddings(X: Any, y: Any, seed: int) -> tuple[Dataset, NamedArrays, li
     if paired and {*y.index} == {*names} and not y.index.equals(names):
         raise CdroError("X and y have the same rows in different orders.", "Give y.loc[X.index].")
 
-    frame = (y if in_table else pd.DataFrame(index=names)).assign(path=range(len(y)), label=codes)
-    table = label_table.interpret(Path("y"), label_table.from_frame(Path("y"), frame))
     # A row is placed by its content, so copies share a split and the rows' order does not matter.
     contents = [digest(row) for row in next(iter(features.values()))]
-    splits, notes = complete_splits(table.assign(path=contents), seed)
-    table = table.assign(split=splits, path=[str(name) for name in names])
-    index = index_of(table, notes, Attribute([str(name) for name in classes], codes))
-    dataset = Dataset(without_leaks(index, contents), truth_in(table, []), ImageFiles([], []))
+    given, units = _describe(y.drop(columns="label"), settings) if in_table else ({}, {})
+    table = pd.DataFrame({"split": "", **given, "path": [*map(str, names)]}, dtype=object)
+    index, same = index_of(table, [], Attribute([*map(str, classes)], codes)), codes_of(contents)
+    # Rows of a few plain features may well be equal and of two classes, so none is dropped for that.
+    index = settle_splits(index, contents, np.arange(len(codes)), same, units, settings.seed)
+    dataset = Dataset(checked(index), truth_in(table, []), ImageFiles([], []))
     return dataset, features, classes.tolist(), columns_of(X)
+
+
+def _describe(
+    y: pd.DataFrame, settings: DataSettings
+) -> tuple[dict[str, list[str]], dict[str, Ints]]:
+    """The splits and true values among its columns, and the units."""
+    table = Table.of(grid_of_frame("y", y.reset_index(drop=True)), 0)
+    used, splits = split_columns(table, table.columns, settings.splits)
+    rest = {name: cells for name, cells in table.columns.items() if name not in used}
+    units, others = units_of(rest, [""] * len(y), [""] * len(y), settings.together)
+    return {"split": splits} | true_values(others), units
 
 
 def columns_of(given: Any) -> Columns:

@@ -1,10 +1,10 @@
 """Many images, as files or as one array. Each is known by a hash of its content."""
 
 import hashlib
-import io
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from PIL import Image
 from cdro.core.arrays import Array, Ints, Pixels, chunks
 from cdro.core.errors import CdroError
 from cdro.data.images import Geometry, open_image, png, to_square
+from cdro.data.levels import Scale
 from cdro.runtime.parallel import in_parallel
 from cdro.storage.rows import Rows
 
@@ -29,6 +30,7 @@ def content_of(file: File) -> bytes:
 class ImageFiles:
     files: list[File]
     digests: list[str]  # each file's SHA-256
+    levels: Scale = "own"
 
     def __len__(self) -> int:
         return len(self.files)
@@ -43,14 +45,15 @@ class ImageFiles:
             raise CdroError(f"{self.files[row]!s} has changed since the data was read.\nRun again.")
         return content
 
-    def open(self, row: int, side: int) -> Image.Image:
-        return open_image(io.BytesIO(self.content(row)), side)
+    def open(self, row: int, side: int, levels: Scale | None = None) -> Image.Image:
+        return open_image(self.content(row), side, levels or self.levels)
 
 
 @dataclass(frozen=True)
 class ImageArray:
     pixels: Array | Rows  # (images, height, width, 3)
     cropped: bool = False  # whether they already have the backbone's geometry
+    levels: Scale = "own"
 
     def __len__(self) -> int:
         return len(self.pixels)
@@ -61,7 +64,7 @@ class ImageArray:
     def content(self, row: int) -> bytes:
         return png(self.open(row, 0))
 
-    def open(self, row: int, side: int) -> Image.Image:
+    def open(self, row: int, side: int, levels: Scale | None = None) -> Image.Image:
         return Image.fromarray(self.pixels[row : row + 1][0])
 
 
@@ -73,5 +76,5 @@ def decoded(images: Images, rows: Ints, geometry: Geometry, size: int) -> Iterat
     sides = geometry.size, geometry.resize
     if isinstance(images, ImageArray) and (images.cropped or {*sides} == {images.pixels.shape[1]}):
         return (images.pixels[rows[part]] for part in chunks(len(rows), size))
-    parts = in_parallel(lambda r: to_square(images.open(r, geometry.resize), geometry), rows, size)
-    return map(np.stack, parts)
+    opened = partial(images.open, side=geometry.resize, levels=geometry.levels)
+    return map(np.stack, in_parallel(lambda row: to_square(opened(row), geometry), rows, size))

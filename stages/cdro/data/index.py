@@ -1,6 +1,8 @@
 """What is known of each image: its path, class and split, and apart from those its true values."""
 
-from collections.abc import Iterable
+import re
+import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +24,7 @@ class Index:
     labels: Ints  # positions in `classes`
     splits: Ints  # positions in SPLITS, or LEFT_OUT
     notes: list[str]  # what a reader of the results should know about this copy of the data
+    units: Ints | None = None  # images with one id are copies, or of one patient, lesion or video
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,13 +56,21 @@ class Truth:
     shortcuts: list[str]  # the attributes by which the data set itself defines its groups
 
     def find(self, name: str) -> Attribute | None:
-        """The attribute of this name, in any letter case."""
-        found = (a for key, a in self.attributes.items() if key.casefold() == name.casefold())
-        return next(found, None)
+        """The attribute of this name, whatever its letter case, spaces and underscores."""
+        return next((a for key, a in self.attributes.items() if _plain(key) == _plain(name)), None)
 
-    def for_grading(self, suspects: Iterable[str], rows: Ints) -> dict[str, Attribute]:
-        """The attributes that define true groups, or none if `rows` lack some of their values."""
-        named = {name.casefold() for name in (self.shortcuts or suspects)}
-        found = {name: a for name, a in self.attributes.items() if name.casefold() in named}
-        whole = all((a.codes[rows] != UNKNOWN).all() for a in found.values())
-        return found if whole and len(found) == len(named) else {}
+    def about(self, suspects: Collection[str]) -> Attributes:
+        """The true values of each of `suspects` that has them. A lone one may have UNNAMED's."""
+        found = {name: attribute for name in suspects if (attribute := self.find(name))}
+        if not found and len(suspects) == 1 and self.shortcuts == [UNNAMED]:
+            return dict.fromkeys(suspects, self.attributes[UNNAMED])
+        return found
+
+    def defining(self, suspects: Collection[str]) -> Attributes:
+        """Those that make the true groups: a benchmark's own, or else the suspects'."""
+        own = {name: self.attributes[name] for name in self.shortcuts}
+        return (self.about(suspects) or own) if self.shortcuts in ([], [UNNAMED]) else own
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name).casefold())

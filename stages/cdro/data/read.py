@@ -1,23 +1,27 @@
 """From a reader's table to a checked Dataset."""
 
 import hashlib
+import os
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cdro.core import limits
+from cdro.core.arrays import Array, Ints
 from cdro.core.errors import CdroError, some
 from cdro.core.limits import check_limit
-from cdro.data import celeba, custom, painted_digits, waterbirds
+from cdro.data import celeba, custom, duplicates, painted_digits, waterbirds
 from cdro.data.dataset import Dataset
 from cdro.data.image_sets import ImageArray, ImageFiles
-from cdro.data.images import Decoder, Geometry
+from cdro.data.images import Decoder, UnreadableImageError, open_image
 from cdro.data.index import LEFT_OUT, SPLITS, Attribute, Index, Truth
+from cdro.data.levels import Levels, Scale, common_levels
 from cdro.data.settings import DataSettings
 from cdro.data.source import Source
+from cdro.data.splits import NOT_GIVEN, settle_splits
 from cdro.runtime.parallel import in_parallel, progress
 
 READERS: dict[str, Callable[[DataSettings], Source]] = {
@@ -27,29 +31,43 @@ READERS: dict[str, Callable[[DataSettings], Source]] = {
     "celeba": celeba.read,
     "custom": custom.read,
 }
-THUMBNAIL = Geometry(size=32, resize=32, squash=True)
 
 
 def read_dataset(settings: DataSettings, given: object = None) -> Dataset:
     """Read the data set, or the `given` DataFrame in its place, and open every image to check it."""
     frame = given if isinstance(given, pd.DataFrame) else None
     source = READERS[settings.reader](settings) if frame is None else custom.read(settings, frame)
-    index = index_of(source.table, source.notes)
-    images: ImageArray | ImageFiles
-    if isinstance(source.images, Path):
-        images, pictures = _open_all([source.images / path for path in index.paths])
-    else:
-        images = ImageArray(source.images)
-        pictures = [images.digest(row) for row in range(len(images))]
-    return Dataset(without_leaks(index, pictures), truth_in(source.table, source.shortcuts), images)
+    index, truth = index_of(source.table, source.notes), truth_in(source.table, source.shortcuts)
+    if not isinstance(source.images, Path):
+        return Dataset(checked(index), truth, ImageArray(source.images))
+    own = settings.reader == "custom"  # the benchmarks keep their official splits
+    files = [os.path.join(source.images, path) for path in index.paths]  # noqa: PTH118
+    digests, signatures, ranges = _open_all(files, own)
+    if own:
+        copies = duplicates.copy_groups(signatures)
+        index = settle_splits(
+            index, index.paths, codes_of(digests), copies, source.units, settings.seed
+        )
+    levels: Scale = "own"
+    if deep := [ranges[row] for row in index.rows("train") if row in ranges]:
+        low, high = levels = common_levels(deep)
+        index.notes.append(
+            f"Images of over 8 bits are shown with {low:g} black and {high:g} white."
+        )
+    return Dataset(checked(index), truth, ImageFiles([*files], digests, levels))
 
 
 def index_of(table: pd.DataFrame, notes: list[str], label: Attribute | None = None) -> Index:
     label = label or _encode(table["label"])
     check_limit(len(table), limits.IMAGES, "images", "Train on a sample of them.")
-    check_limit(len(label.values), limits.CLASSES, "classes", "Check that `label` holds the class.")
-    splits = pd.Categorical(table["split"], SPLITS).codes
-    return _checked(Index(table["path"].tolist(), label.values, label.codes, splits, notes))
+    check_limit(
+        len(label.values), limits.CLASSES, "classes", "Name the column of classes with --label."
+    )
+    if len(label.values) < 2:
+        raise CdroError(f"Every image has the class {label.values[0]}. A classifier needs two.")
+    codes = {name: code for code, name in enumerate(SPLITS)} | {"none": LEFT_OUT}
+    splits = np.array([codes.get(name, NOT_GIVEN) for name in table["split"]], np.int8)
+    return Index(table["path"].tolist(), label.values, label.codes, splits, notes)
 
 
 def truth_in(table: pd.DataFrame, shortcuts: list[str]) -> Truth:
@@ -57,50 +75,54 @@ def truth_in(table: pd.DataFrame, shortcuts: list[str]) -> Truth:
     return Truth({name: _encode(table[name]) for name in names}, shortcuts)
 
 
+def codes_of(texts: list[str]) -> Ints:
+    return pd.factorize(np.array(texts, object))[0]
+
+
 def _encode(column: "pd.Series[str]") -> Attribute:
-    codes, values = pd.factorize(column, sort=True)
+    codes, values = pd.factorize(column.mask(column == ""), sort=True)
     return Attribute(values.tolist(), codes)
 
 
-def _checked(index: Index) -> Index:
-    if len(index.classes) < 2:
-        raise CdroError(f"Every image has the class {index.classes[0]}. A classifier needs two.")
+def checked(index: Index) -> Index:
+    said = "".join(f"\n  {note}" for note in index.notes)
     for split in SPLITS:
         if not len(index.rows(split)):
-            advice = "Add images, and see that they are not copies of those in another split."
+            advice = f"Each class needs three distinct images or units. The data was read so:{said}"
             raise CdroError(f"The {split} split has no images of its own.", advice)
     counts = np.bincount(index.labels[index.rows("train")], minlength=len(index.classes))
     if unseen := [name for name, count in zip(index.classes, counts, strict=True) if not count]:
-        advice = "Check its spelling, add training images of it, or remove its other images."
+        advice = (
+            f"Check its spelling, add training images, or list the others in data.classes.{said}"
+        )
         raise CdroError(f"No training image has the class {some(unseen)}.", advice)
     return index
 
 
-def _open_all(paths: list[Path]) -> tuple[ImageFiles, list[str]]:
-    """The files with their hashes, and a hash of each picture that its file format does not change."""
-    decoder, files, pictures = Decoder(THUMBNAIL), [], []
-
-    def hashes(path: Path) -> tuple[str, str]:
-        picture = hashlib.sha256(decoder(path).tobytes()).hexdigest()
-        content = b"" if path in decoder.faults else path.read_bytes()
-        return hashlib.sha256(content).hexdigest(), picture
-
-    with progress("Reading", len(paths)) as bar:
-        for batch in in_parallel(hashes, paths):
-            files += [file for file, _ in batch]
-            pictures += [picture for _, picture in batch]
+def _open_all(files: list[str], sign: bool) -> tuple[list[str], Array, dict[int, Levels]]:
+    """Each file's hash and signature, and the range of those that have more than 8 bits."""
+    decoder, signatures = Decoder(), []
+    digests: list[str] = []
+    ranges: dict[int, Levels] = {}
+    with progress("Reading", len(files)) as bar:
+        for batch in in_parallel(partial(_open, decoder, sign), files):
+            signatures += [] if decoder.faults else [np.stack([own for _, own, _ in batch])]
+            ranges |= {len(digests) + n: found for n, (_, _, found) in enumerate(batch) if found}
+            digests += [digest for digest, _, _ in batch]
             bar.update(len(batch))
-    decoder.check(len(paths), "Replace them, correct their paths, or take them out of the data.")
-    return ImageFiles([*map(str, paths)], files), pictures
+    decoder.check(len(files), "Replace them, correct their paths, or take them out of the data.")
+    return digests, np.concatenate(signatures), ranges
 
 
-def without_leaks(index: Index, hashes: list[str]) -> Index:
-    """An image that is in several splits stays in the last, so that no score is inflated."""
-    last = pd.Series(index.splits).groupby(np.array(hashes, object)).transform("max").to_numpy()
-    leaked = np.flatnonzero(index.splits < last)
-    if not len(leaked):
-        return index
-    names = some([index.paths[row] for row in leaked], 3)
-    note = f"{len(leaked):,} images were left out, as a later split has the same picture: {names}."
-    splits = np.where(index.splits < last, LEFT_OUT, index.splits)
-    return _checked(replace(index, splits=splits, notes=[*index.notes, note]))
+def _open(decoder: Decoder, sign: bool, file: str) -> tuple[str, Array, Levels | None]:
+    try:
+        with open(file, "rb") as stream:  # noqa: PTH123
+            content = stream.read()
+        image = open_image(content, duplicates.SIDE)
+    except (OSError, UnreadableImageError) as error:
+        decoder.faults[Path(file)] = (
+            "missing" if isinstance(error, FileNotFoundError) else str(error)
+        )
+        return "", np.empty(0), None
+    signature = duplicates.signature(image) if sign else np.empty(0)
+    return hashlib.sha256(content).hexdigest(), signature, image.info.get("range")

@@ -5,13 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cdro.core.arrays import Pixels
-
-# The names that tables and folders give the splits.
-SPLIT_NAMES = dict.fromkeys(("train", "training", "0"), "train")
-SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "1"), "val")
-SPLIT_NAMES |= dict.fromkeys(("test", "testing", "2"), "test")
-SPLIT_WORDS = {name: split for name, split in SPLIT_NAMES.items() if name.isalpha()}
+from cdro.core.arrays import Ints, Pixels
 
 
 @dataclass(frozen=True)
@@ -19,13 +13,16 @@ class Source:
     """A data set as its reader found it.
 
     `table` has one row an image, and text in every cell: `path`, `label`, `split` (train, val or
-    test), and a column for each attribute with true values, missing where they are not known.
+    test), and a column for each attribute with true values. A cell is empty where it is not known.
     """
 
     table: pd.DataFrame
     images: Pixels | Path  # the pixels themselves, or the folder that `path` is relative to
     shortcuts: list[str] = field(default_factory=list)  # columns that define the set's own groups
     notes: list[str] = field(default_factory=list)
+    units: dict[str, Ints] = field(
+        default_factory=dict
+    )  # ids that images share, by what they are of
 
 
 def locate(root: Path, *names: str, depth: int = 1) -> list[Path]:

@@ -1,47 +1,114 @@
-"""Making the splits that a data set lacks.
+"""Making the splits that a data set lacks, so that nothing leaks from one to another.
 
-A hash of its path places each image, so adding, removing or relabelling others never moves it. The
-hash is independent of the class, so every class is divided in the same shares.
+A unit is the images that must share a split. A hash of its first path places it, so adding, removing
+or relabelling others never moves it. The hash is independent of the class, so every class is divided
+in the same shares.
 """
 
 import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from cdro.data.index import SPLITS
+from cdro.core.arrays import Flags, Floats, Ints
+from cdro.core.errors import some
+from cdro.data.index import LEFT_OUT, SPLITS, Index
+from cdro.data.units import joined
 
+TRAIN, VAL, TEST = range(len(SPLITS))
+NOT_GIVEN = -2
 HELD_OUT = 0.15  # for each of validation and test
 
 
-def complete_splits(table: pd.DataFrame, seed: int) -> tuple["pd.Series[str]", list[str]]:
+def settle_splits(
+    index: Index,
+    keys: Sequence[str],
+    same: Ints,
+    copies: Ints,
+    together: Mapping[str, Ints],
+    seed: int,
+) -> Index:
+    """`keys` place the images. `same` has an id for each file's bytes, and `copies` for a picture."""
+    splits, notes = index.splits.copy(), list(index.notes)
+    torn = pd.Series(index.labels).groupby(same).transform("nunique").to_numpy() > 1
+    splits[torn] = LEFT_OUT
+    notes += _note(index, torn, "were left out, since the same file is in two classes")
+    leaked = (splits >= 0) & (splits < _latest(splits, copies))
+    splits[leaked] = LEFT_OUT
+    notes += _note(index, leaked, "were left out, since a later split has a copy or near-copy")
+    for name, ids in together.items():
+        if (shared := (splits >= 0) & (splits < _latest(splits, ids))).any():
+            notes += _note(
+                index, shared, f"share {name} with a later split, so scores may be too high"
+            )
+
+    units = joined(len(index), copies, *together.values())
+    ways = ["a picture (copies and near-copies)"] * (len(np.unique(copies)) < len(index))
+    ways += [name for name, ids in together.items() if len(np.unique(ids)) < len(index)]
+    splits, made = _complete(splits, index.labels, units, _lots(keys, units, seed))
+    if made and ways:
+        count = len(np.unique(units))
+        made.append(f"Images that share {' or '.join(ways)} stayed together, as {count:,} units.")
+    return replace(index, splits=splits, units=units, notes=notes + made)
+
+
+def _note(index: Index, rows: Flags, what: str) -> list[str]:
+    paths = [index.paths[row] for row in np.flatnonzero(rows)]
+    return [f"{len(paths):,} images {what}: {some(paths, 3)}."] if paths else []
+
+
+def _latest(splits: Ints, ids: Ints) -> Ints:
+    return pd.Series(splits).groupby(ids).transform("max").to_numpy()
+
+
+def _lots(keys: Sequence[str], units: Ints, seed: int) -> Floats:
+    """A number from 0 to 1 for each unit."""
+    first: dict[int, str] = {}
+    for unit, key in zip(units.tolist(), keys, strict=True):
+        first[unit] = min(first.get(unit, key), key)
+    texts = (f"{seed} {first[unit]}".encode(errors="surrogateescape") for unit in range(len(first)))
+    return np.array([int.from_bytes(hashlib.sha256(text).digest()[:6]) for text in texts]) / 2**48
+
+
+def _complete(given: Ints, labels: Ints, units: Ints, lots: Floats) -> tuple[Ints, list[str]]:
     """Every image's split, and notes on those that were made."""
-    splits, notes = table["split"].copy(), []
-    hashes = table["path"].map(lambda path: hashlib.sha256(f"{seed} {path}".encode()).digest()[:6])
-    lots = hashes.map(int.from_bytes) / 2**48
-
-    def divide(rows: "pd.Series[bool]", stay: str, shares: dict[str, float], what: str) -> None:
-        splits[rows] = stay
-        for _, own in lots[rows].groupby(table["label"]):
-            own = own.sort_values()
-            start, edge = 0, 0.0
-            for name, share in shares.items():
-                edge += share
-                # A class too small for the hash to divide gives one image, and keeps one.
-                stop = min(max(int(np.searchsorted(own, edge)), start + 1), len(own) - 1)
-                splits[own.index[start:stop]], start = name, stop
-        made = "".join(f"about {share:.0%} to {name}, " for name, share in shares.items())
-        notes.append(f"Each class's {what} went {made}{'the rest ' * bool(made)}to {stay}.")
-
-    given, blank = set(splits.dropna()), splits.isna()
-    lacking = dict.fromkeys((name for name in SPLITS[1:] if name not in given), HELD_OUT)
-    if blank.any() and "train" not in given:  # a table may mark its held-out images alone
-        divide(blank, "train", lacking, "images with no split")
-        return splits, notes
-    if list(lacking) == ["test"]:
-        divide(splits == "val", "val", {"test": 0.5}, "val images")
-    elif lacking:
-        divide(splits == "train", "train", lacking, "train images")
-    if blank.any():
-        divide(blank, "train", dict.fromkeys(SPLITS[1:], HELD_OUT), "images with no split")
+    latest = _latest(given, units)
+    splits = np.where((given == NOT_GIVEN) & (latest >= 0), latest, given)
+    blank, lacking = splits == NOT_GIVEN, {s: HELD_OUT for s in (VAL, TEST) if s not in splits}
+    if blank.any() and TRAIN not in splits:  # a table may mark its held-out images alone
+        steps = [(blank, TRAIN, lacking, "images with no split")]
+    else:
+        steps = [(splits == TRAIN, TRAIN, lacking, "train images")] if lacking else []
+        steps = [(splits == VAL, VAL, {TEST: 0.5}, "val images")] if [*lacking] == [TEST] else steps
+        steps += [(blank, TRAIN, {VAL: HELD_OUT, TEST: HELD_OUT}, "images with no split")] * bool(
+            blank.any()
+        )
+    notes = []
+    for rows, stay, shares, what in steps:
+        splits[rows] = _divide(labels[rows], units[rows], lots, stay, shares)
+        made = "".join(f"about {share:.0%} to {SPLITS[s]}, " for s, share in shares.items())
+        notes.append(f"Each class's {what} went {made}{'the rest ' * bool(made)}to {SPLITS[stay]}.")
     return splits, notes
+
+
+def _divide(
+    labels: Ints, units: Ints, lots: Floats, stay: int, shares: Mapping[int, float]
+) -> Ints:
+    """A unit counts as of its rarest class, so that rare classes reach every split."""
+    sizes, split_of = np.bincount(labels), np.full(len(lots), stay)
+    rarest_first = np.argsort(sizes[labels], kind="stable")
+    own, first, counts = np.unique(units[rarest_first], return_index=True, return_counts=True)
+    classes = labels[rarest_first][first]
+    # A unit that would overfill the held-out splits comes last.
+    order = lots[own] + ((counts > 1) & (counts > sum(shares.values()) * sizes[classes])) * counts
+    for label in np.unique(classes):
+        members = np.flatnonzero(classes == label)
+        members, start, edge = members[np.argsort(order[members])], 0, 0.0
+        for split, share in shares.items():
+            edge += share
+            # A class too small for the hash to divide gives one unit, and keeps one.
+            stop = min(max(int(np.searchsorted(order[members], edge)), start + 1), len(members) - 1)
+            split_of[own[members[start:stop]]], start = split, stop
+    return split_of[units]

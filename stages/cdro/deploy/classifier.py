@@ -55,7 +55,7 @@ class Classifier:
 
 def _pixels(decoder: Decoder, picture: Picture) -> Array:
     if isinstance(picture, Image.Image):
-        return to_square(as_shown(picture), decoder.geometry)
+        return to_square(as_shown(picture, decoder.geometry.levels), decoder.geometry)
     if not isinstance(picture, str | os.PathLike):
         raise CdroError("Give paths or Pillow images. Image.fromarray makes one of an array.")
     return decoder(Path(picture))

@@ -13,6 +13,7 @@ from cdro.storage.files import load_arrays, save_arrays
 from cdro.storage.records import Record
 
 OF_INPUT = ("input", "hue", "spectrum")  # which need no backbone
+CORNERS = "corners"  # a depth of a pretrained backbone that sees the whole image
 DEPTHS = 5
 
 

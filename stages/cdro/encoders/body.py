@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from cdro.encoders.backbone import OF_INPUT, Architecture, Backbone
+from cdro.encoders.backbone import CORNERS, OF_INPUT, Architecture, Backbone
 
 
 class Body(nn.Module):
@@ -61,7 +61,7 @@ class Pooled(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         activations = self.body(as_pixels(images))
-        return [pool(activations[depth]) for depth in self.depths]
+        return [corners(activations) if d == CORNERS else pool(activations[d]) for d in self.depths]
 
 
 def of_input(images: Tensor) -> dict[str, Tensor]:
@@ -75,6 +75,14 @@ def of_input(images: Tensor) -> dict[str, Tensor]:
 def pool(activations: Tensor) -> Tensor:
     """(images, width): each channel's mean over the positions, where a depth has positions."""
     return activations.float().mean((2, 3)) if activations.ndim == 4 else activations.float()
+
+
+def corners(activations: dict[str, Tensor]) -> Tensor:
+    """Each channel's peak in the four corners of an early block. A mean would drown a small stamp."""
+    early = [found for found in activations.values() if found.ndim == 4][:2][-1]
+    reach = max(early.shape[3] // 6, 1)
+    rows = torch.cat([early[:, :, :reach], early[:, :, -reach:]], 2)
+    return torch.cat([rows[..., :reach], rows[..., -reach:]], 3).amax((2, 3)).float()
 
 
 def spectrum(pixels: Tensor) -> Tensor:

@@ -6,7 +6,8 @@ import safetensors.numpy
 
 from cdro.core.arrays import PENULTIMATE
 from cdro.core.errors import CdroError, first_line
-from cdro.encoders.backbone import Architecture, Backbone, lenet
+from cdro.data.levels import Scale
+from cdro.encoders.backbone import CORNERS, Architecture, Backbone, lenet
 from cdro.encoders.settings import ModelSettings
 from cdro.runtime.fingerprint import code_behind, digest
 from cdro.storage.cache import open_cache
@@ -20,7 +21,19 @@ def from_timm(name: str) -> bool:
     return not Path(name, "config.json").exists() and (name.startswith("timm/") or "/" not in name)
 
 
-def fetch_backbone(settings: ModelSettings) -> Backbone:
+def fetch_backbone(settings: ModelSettings, levels: Scale = "own") -> Backbone:
+    """`levels` are the data's, for images of over 8 bits."""
+    backbone = _cached(settings)
+    about = backbone.architecture
+    geometry, depths = about.geometry.model_copy(update={"levels": levels}), about.depths
+    if settings.whole:
+        geometry = geometry.model_copy(update={"resize": geometry.size, "squash": True})
+        depths = [*depths[:-1], CORNERS, PENULTIMATE] if backbone.weights else depths
+    changed = about.model_copy(update={"geometry": geometry, "depths": depths})
+    return Backbone(changed, backbone.weights)
+
+
+def _cached(settings: ModelSettings) -> Backbone:
     """A pinned one is cached, which spares the seconds that timm and transformers take to import."""
     if settings.backbone == "lenet":
         return Backbone(lenet(settings.mean), {})

@@ -22,6 +22,7 @@ class ModelSettings(Record):
     squash: bool | None = setting("whether both sides are resized to it", None, needs="pretrained")
     mean: Share | None = setting("the grey subtracted from pixels", None, needs="images")
 
+    whole: bool = False  # whether the backbone sees all of an image, and not its own centre crop
     fingerprint: str = ""  # the hub's revision, or a hash of the local files
 
 

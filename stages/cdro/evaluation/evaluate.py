@@ -7,7 +7,7 @@ import numpy as np
 from cdro.core.arrays import Array, Ints, NamedArrays
 from cdro.core.errors import some
 from cdro.data.dataset import Dataset
-from cdro.data.index import UNKNOWN
+from cdro.data.index import UNKNOWN, Attributes
 from cdro.evaluation.grading import Accuracy, LabelQuality, grade, grade_labels
 from cdro.evaluation.reliance import Diagnoses, Diagnosis
 from cdro.groups.assignment import Assignment
@@ -16,6 +16,8 @@ from cdro.storage.records import Record
 from cdro.training.methods import METHODS
 from cdro.training.settings import RobustTraining
 
+ENOUGH_KNOWN = 60  # true values in each class of test, or else half of the class, to grade by them
+NEARLY_ALL = 0.95  # of train, whose known values then give the groups' shares
 TINY_TEST_GROUP = 30  # below this, an accuracy is uncertain by more than ten points
 
 
@@ -65,21 +67,19 @@ def evaluate(
     predictions = {name: found.argmax(axis=1) for name, found in probabilities.items()}
     index, truth = data.index, data.truth
     train, test = index.rows("train"), index.rows("test")
-    true = truth.for_grading(assignment.inferred, test)
-    groups = Groups.of(index, true or assignment.attributes)
-    guessed = Groups.of(index, assignment.attributes)
+    true, mixed, graded_by = _true_groups(data, assignment)
+    groups, guessed = Groups.of(index, true | mixed), Groups.of(index, assignment.attributes)
     train_sizes: Array = groups.sizes(train)
-    if (groups.ids[train] == UNKNOWN).any():
+    if train_sizes.sum() < NEARLY_ALL * len(train):
         # The inferred groups' shares stand in, each spread as its test images are over true groups.
-        typical = guessed.sizes(train) / guessed.sizes(test).clip(1)
-        train_sizes = np.bincount(groups.ids[test], typical[guessed.ids[test]], len(groups.names))
+        known = test[groups.ids[test] != UNKNOWN]
+        typical = guessed.sizes(train) / guessed.sizes(known).clip(1)
+        train_sizes = np.bincount(groups.ids[known], typical[guessed.ids[known]], len(groups.names))
     right = {name: predicted == index.labels[test] for name, predicted in predictions.items()}
     accuracy = {name: grade(flags, test, groups, train_sizes) for name, flags in right.items()}
 
-    notes = list(index.notes)
-    if not true:
-        notes.append("The test images lack true values, so they are graded by inferred groups.")
-    if not truth.shortcuts and truth.attributes and not any(map(truth.find, assignment.inferred)):
+    notes = [note.encode(errors="replace").decode() for note in index.notes] + graded_by
+    if not truth.shortcuts and truth.attributes and not truth.about(assignment.inferred):
         wanted, found = some(list(assignment.inferred)), some(list(truth.attributes))
         notes.append(f"To grade by true values, name their column {wanted}, not {found}.")
     method = METHODS[settings.method]
@@ -106,7 +106,7 @@ def evaluate(
         trained_on=trained_on,
         selected_by=selected_by,
         concepts=concepts,
-        groups="true" if true else "inferred",
+        groups="true" if true and not mixed else "inferred",
         group_names=groups.names,
         test_sizes=sizes.tolist(),
         labels=grade_labels(index, assignment.attributes, truth),
@@ -114,6 +114,29 @@ def evaluate(
         notes=notes,
         **accuracy,
     )
+
+
+def _true_groups(data: Dataset, assignment: Assignment) -> tuple[Attributes, Attributes, list[str]]:
+    """The true values that can grade test, the inferred ones that have none, and notes on both."""
+    test, true = data.index.rows("test"), {}
+    labels, known = data.index.labels[test], np.ones(len(test), bool)
+    for name, attribute in data.truth.defining(assignment.inferred).items():
+        has, sizes = attribute.codes[test] != UNKNOWN, np.bincount(labels)
+        if (np.bincount(labels, has) >= np.minimum(sizes / 2, ENOUGH_KNOWN)).all():
+            true[name], known = attribute, known & has
+    if not true or not known.any():
+        note = "The test images lack true values, so they are graded by inferred groups."
+        return {}, assignment.attributes, [note]
+    benchmark = true.keys() <= set(data.truth.shortcuts)
+    mixed = {n: a for n, a in assignment.attributes.items() if n not in true and not benchmark}
+    notes = [
+        f"Test groups have true values of {some([*true])}, and inferred ones of {some([*mixed])}."
+    ] * bool(mixed)
+    if not known.all():
+        notes.append(
+            f"{(~known).sum():,} test images lack a true value, and count only in the average."
+        )
+    return true, mixed, notes
 
 
 def _named(groups: Groups, sizes: Ints, below: int) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cdro.core.arrays import Array, Flags, Ints
-from cdro.data.index import UNKNOWN, UNNAMED, Attribute, Attributes, Index, Truth
+from cdro.data.index import UNKNOWN, Attribute, Attributes, Index, Truth
 from cdro.groups.groups import Groups
 from cdro.storage.records import Record
 
@@ -52,11 +52,8 @@ def true_values(inferred: Attributes, truth: Truth) -> Attributes:
     A true value that no concept shows comes last: it is still a group, and always missed.
     """
     matched = {}
-    for name, guess in inferred.items():
-        true = truth.find(name) or (truth.find(UNNAMED) if len(inferred) == 1 else None)
-        if true is None:
-            continue
-        true = _renamed(true, guess)
+    for name, true in truth.about(inferred).items():
+        true = _renamed(true, guess := inferred[name])
         named = {value.casefold() for value in guess.values}
         values = guess.values + [v for v in true.values if v.casefold() not in named]
         matched[name] = Attribute(values, true.recoded(values))

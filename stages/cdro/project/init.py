@@ -10,6 +10,7 @@ from cdro.concepts.collect import check_named, photographs
 from cdro.config.params import Tree, given_in
 from cdro.core.errors import CdroError, some
 from cdro.data import custom
+from cdro.data.settings import DataSettings
 from cdro.project.inputs import check_apart
 from cdro.project.params import PATHS, new_params, settings_of
 from cdro.project.template import RELEASE, TEMPLATE, pipeline_files, record_release
@@ -34,7 +35,8 @@ def make_project(folder: Path, params: Tree) -> None:
     if "concepts.folder" in paths:
         list(photographs(settings.concepts))
     if settings.data.reader == "custom" and "data.root" in paths:
-        paths |= _survey(paths["data.root"], paths.pop("data.images", None))
+        images = paths.pop("data.images", None)
+        paths |= _survey(settings.data.model_copy(update={"images": images}))
         check_named(settings.concepts)
     names = ("model.backbone", "concepts.generator")
     paths |= {n: Path(params[n]) for n in names if n in params and Path(params[n]).is_dir()}
@@ -58,9 +60,9 @@ def make_project(folder: Path, params: Tree) -> None:
     print(f"Made a project in {folder}. Go there, and run `dvc repro`.")
 
 
-def _survey(root: Path, images: Path | None) -> dict[str, Path]:
+def _survey(settings: DataSettings) -> dict[str, Path]:
     """Say what the data holds. Returns the folder of its images, if DVC must watch that too."""
-    source = custom.survey(root, images)
+    source, root, images = custom.read(settings), settings.root, settings.images
     classes = some(sorted(source.table["label"].unique()))
     print(f"{len(source.table):,} images, of the classes {classes}.", *source.notes, sep="\n")
     assert isinstance(source.images, Path)

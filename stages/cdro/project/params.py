@@ -7,7 +7,7 @@ from pathlib import Path
 from cdro.config.params import Tree, given_in, initial, read_yaml
 from cdro.config.resolve import resolve
 from cdro.config.settings import DECLARED, Settings
-from cdro.data.images import find_images
+from cdro.data.listing import find_images
 
 # The paths that DVC watches. A dependency must exist, so each default is a committed, empty folder.
 PATHS = {"data.root": "data/raw", "data.images": "data/raw"}

@@ -53,7 +53,7 @@ def render(run: Run) -> str:
     result, source = run.result, Path(__file__).with_name("page.html").read_text("utf-8")
     rows = [row for row in result.group_rows() if row[1]]
     rows.sort(key=lambda row: min(row[2:]))
-    return Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
+    page = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
         {"evidence": evidence, "percent": percent, "tiny": TINY_TEST_GROUP},
         result=result,
         verdict=verdict(result),
@@ -67,6 +67,7 @@ def render(run: Run) -> str:
         settings={n: s.model_dump(exclude_defaults=True) for n, s in run.settings.items()},
         encoded=lambda file: base64.b64encode(file.getvalue()).decode(),
     )
+    return page.encode(errors="replace").decode()  # a file's name may not be UTF-8
 
 
 def _histograms(run: Run, name: str) -> tuple[str, list[Chart]]:
@@ -136,6 +137,6 @@ def _curves(run: Run) -> Iterator[Chart]:
 
 def _thumbnail(images: Images, row: int) -> io.BytesIO:
     image = images.open(row, SIDE)
-    file, side = io.BytesIO(), min(SIDE, *image.size)
-    ImageOps.fit(image, (side, side)).save(file, "JPEG", quality=85, subsampling=0)
+    file, side = io.BytesIO(), min(SIDE, max(image.size))
+    ImageOps.pad(image, (side, side), color="#ddd").save(file, "JPEG", quality=85, subsampling=0)
     return file

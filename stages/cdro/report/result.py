@@ -9,6 +9,7 @@ import pandas as pd
 
 from cdro.core.arrays import NamedArrays
 from cdro.core.errors import CdroError, some
+from cdro.data.tables import TEXT
 from cdro.deploy.classifier import classifier_of
 from cdro.evaluation.outputs import save_evaluation
 from cdro.evaluation.summary import summarise
@@ -25,7 +26,8 @@ class Result:
         self._run, self._probabilities = run, probabilities
         self.metrics, self.report = run.result.metrics(), render(run)
         header, rows = run.assignment.table(replace(run.dataset.index, classes=model.classes))
-        self.groups = pd.DataFrame(rows, (run.dataset.index.splits >= 0).nonzero()[0], header)
+        groups = pd.DataFrame(rows, (run.dataset.index.splits >= 0).nonzero()[0], header, object)
+        self.groups = groups.astype({"path": TEXT}).infer_objects()
         device = dict(run.settings["compute"])["device"]
         self.model, self.erm = classifier_of(model, device), classifier_of(erm, device)
 

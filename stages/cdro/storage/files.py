@@ -33,7 +33,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 
 def save_text(path: Path, text: str) -> None:
     with writing(path) as file:
-        file.write(text.encode())
+        file.write(text.encode(errors="surrogateescape"))
 
 
 def save_json(path: Path, content: Mapping[str, Any]) -> None:

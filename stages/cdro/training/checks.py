@@ -8,7 +8,7 @@ import numpy as np
 from cdro.core import limits
 from cdro.core.errors import CdroError, choose
 from cdro.data.dataset import Dataset
-from cdro.data.index import Attributes, Index
+from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.backbone import OF_INPUT, Backbone
 from cdro.groups.settings import LabelSettings
 from cdro.training.methods import METHODS
@@ -30,8 +30,8 @@ def check_inputs(
         raise CdroError(cause, "Rename it.")
     if METHODS[dro.method].groups != "true":
         return {}
-    true = truth.for_grading(values, np.concatenate([index.rows("train"), index.rows("val")]))
-    if not true:
+    true, rows = truth.defining(values), np.concatenate([index.rows("train"), index.rows("val")])
+    if not true or any((attribute.codes[rows] == UNKNOWN).any() for attribute in true.values()):
         cause = f"method={dro.method} needs the true values of every training and validation image."
         raise CdroError(cause, "Add a column named after each attribute, or choose another method.")
     _check_group_count(index, (attribute.values for attribute in true.values()))
