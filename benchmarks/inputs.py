@@ -10,7 +10,7 @@ from PIL import Image, ImageColor
 
 import cdro
 from cdro.data.image_sets import decoded
-from cdro.data.images import find_images
+from cdro.data.listing import find_images
 from cdro.encoders.backbone import lenet
 from cdro.groups.groups import Groups
 

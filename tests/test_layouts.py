@@ -65,6 +65,7 @@ def save(frame, path):
         "{split}/batch{batch}/{label}/{n}.png",
         "{split}/{label}/{label}_{batch}/{n}.png",
         "{label}/{split}_{n}.png",
+        "{split}_v2/{label}/{n}.png",
     ],
 )
 def test_folders_give_the_splits_and_classes(tmp_path, pattern):
@@ -113,7 +114,17 @@ def test_two_levels_that_may_be_the_classes_are_refused_until_one_is_named(tmp_p
     assert_reads(tmp_path, expected.assign(label=expected.path.str[:5]), label="folder")
 
 
-@pytest.mark.parametrize("pattern", ["batch{batch}", "2024-05-0{batch}", "10{batch}CANON", "img"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "batch{batch}",
+        "2024-05-0{batch}",
+        "2024-0{batch}",
+        "10{batch}ND750",
+        "10{batch}CANON",
+        "img",
+    ],
+)
 def test_folders_that_only_bundle_files_are_not_classes(tmp_path, pattern):
     lay_out(tmp_path, pattern + "/{n}.png")
     with pytest.raises(CdroError, match="No table labels the images"):
@@ -335,6 +346,11 @@ def test_images_with_no_suffix_are_read_and_other_kinds_are_counted(tmp_path):
     ("pattern", "column", "together", "units"),
     [
         ("{label}/{n}.png", "PatientID", None, 4),
+        ("{label}/{n}.png", "anon_patient_id", None, 4),
+        ("{label}/{n}.png", "patient_age", None, None),
+        ("{label}/study1/patient{batch}_{n}.png", None, None, 3),
+        ("{label}/{label}{batch}_jpg.rf.{n}.png", None, None, 6),
+        ("{label}/{label}-{batch}-{n}.png", None, r"-(\d)-", 3),
         ("{label}/{n}.png", "site", "Site", 4),
         ("{label}/{n}.png", "site", None, None),
         ("{label}/{n}.png", "patient_id", "none", None),
@@ -350,3 +366,109 @@ def test_units_come_from_a_column_a_name_or_a_folder(tmp_path, pattern, column, 
         save(table.assign(**{column: table.index // 3}), tmp_path / "t.csv")
     found = read(tmp_path, together=together).units.values()
     assert [len(set(ids)) for ids in found] == [units] * bool(units)
+
+
+def test_patients_folders_are_units_above_the_classes_and_the_studies(tmp_path):
+    for patient, label, study in product(range(12), "01", "ab"):
+        (tmp_path / f"{patient}/{label}/{study}").mkdir(parents=True)
+        (tmp_path / f"{patient}/{label}/{study}/1.png").touch()
+    source = read(tmp_path, label="folder2")
+    patients = source.table.path.str.partition("/")[0]
+    (ids,) = source.units.values()
+    assert len(set(ids)) == len(set(zip(ids, patients, strict=True))) == 12
+
+
+@pytest.mark.parametrize("names", [("train_augmented", "test"), ("train", "external_test")])
+@pytest.mark.parametrize("pattern", ["{split}/{label}/{n}.png", "{split}/{n}.png"])
+def test_a_qualified_name_beside_another_split_is_a_split(tmp_path, names, pattern):
+    table = lay_out(tmp_path, pattern, names)
+    if "label" not in pattern:
+        save(table[["path", "label"]], tmp_path / "labels.csv")
+    assert_reads(tmp_path, table.replace(dict(zip(names, TWO, strict=True))))
+
+
+def test_an_archive_that_holds_its_layout_twice_has_no_extra_class(tmp_path):
+    tables = [lay_out(tmp_path, top + "{split}/{label}/{n}.png", THREE) for top in ("", "xray/")]
+    assert_reads(tmp_path, pd.concat(tables))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("set", ("tr", "te")), ("jeu", ("entrainement", "test")), ("split", ("1", "0"))],
+)
+def test_what_may_be_a_split_is_refused_until_the_user_says(tmp_path, header, cells):
+    table = lay_out(tmp_path, "img/{n}.png", ("train", "train", "test"))
+    column = table.split.map(dict(zip(TWO, cells, strict=True)))
+    save(table[["path", "label"]].assign(**{header: column}), tmp_path / "t.csv")
+    with pytest.raises(CdroError, match=f"{header} looks like splits"):
+        read(tmp_path)
+    assert_reads(tmp_path, table, splits=dict(zip(cells, TWO, strict=True)))
+    assert_reads(tmp_path, table.assign(split=""), splits={header: "any"})
+
+
+def test_a_header_that_only_has_the_word_of_a_split_is_an_attribute(tmp_path):
+    table = lay_out(tmp_path, "img/{n}.png")
+    extra = {"skin_fold": ["yes", "no"] * 6, "three_partition_label": ["a", "b"] * 6}
+    save(table[["path", "label"]].assign(**extra), tmp_path / "t.csv")
+    assert set(extra) < set(assert_reads(tmp_path, table).table)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("patients.csv", "patient_id,split\np0,train\np1,train\np2,test\np3,test"),
+        ("testlist01.txt", "p2\np3"),
+        ("train_list.mat", "MATLAB"),
+    ],
+)
+def test_a_file_of_splits_that_cannot_be_used_is_refused_whatever_the_label(
+    tmp_path, name, content
+):
+    table = lay_out(tmp_path, "img/{n}.png")
+    save(table.assign(patient_id=[f"p{n // 3}" for n in table.index]), tmp_path / "t.csv")
+    (tmp_path / name).write_text(content)
+    with pytest.raises(CdroError, match=f"{name} seems to split"):
+        read(tmp_path, label="label")
+    assert_reads(tmp_path, table, splits={name.partition(".")[0]: "any"})
+
+
+def test_splits_may_be_listed_side_by_side(tmp_path):
+    table = lay_out(tmp_path, "{label}/{n}.png", ("train", "train", "test"))
+    lists = {split: own.path.reset_index(drop=True) for split, own in table.groupby("split")}
+    save(pd.DataFrame(lists), tmp_path / "splits.csv")
+    assert_reads(tmp_path, table)
+
+
+def test_folders_label_what_a_table_of_test_images_leaves(tmp_path):
+    train = lay_out(tmp_path, "train/{label}/{n}.png", ["train"])
+    test = lay_out(tmp_path, "test/t{n}.png", ["test"])
+    save(test[["path", "label"]], tmp_path / "test.csv")
+    assert_reads(tmp_path, pd.concat([train, test]))
+
+
+def test_a_few_rows_beside_full_class_folders_are_refused(tmp_path):
+    table = lay_out(tmp_path, "{label}/{n}.png")
+    save(table[::4], tmp_path / "checked.csv")
+    with pytest.raises(CdroError, match="--label folder for all"):
+        read(tmp_path)
+    assert_reads(tmp_path, table, label="folder")
+
+
+@pytest.mark.parametrize("pattern", ["{label}/masks/{n}.png", "{label}/images/{n}_mask.png"])
+def test_masks_are_not_images_but_a_class_may_be_called_mask(tmp_path, pattern):
+    table = lay_out(tmp_path, "{label}/images/{n}.png")
+    for path in lay_out(tmp_path, pattern).path:
+        Image.new("1", (8, 8)).save(tmp_path / path)
+    for path in (faces := lay_out(tmp_path, "mask/images/{n}.png", classes=["mask"])).path:
+        Image.linear_gradient("L").save(tmp_path / path)
+    assert "12 masks" in " ".join(assert_reads(tmp_path, pd.concat([table, faces])).notes)
+
+
+@pytest.mark.parametrize(
+    "line", ["{path} {label}\n", '"{n}" "{path}" "{label}"\n'], ids=["spaces", "from R"]
+)
+def test_text_with_spaces_in_its_labels(tmp_path, line):
+    table = lay_out(tmp_path, "img/{n}.png", classes=("Boeing 737", "A320"))
+    rows = (line.format(n=n + 1, **row) for n, row in table.iterrows())
+    (tmp_path / "t.txt").write_text('"path" "label"\n' * ("{n}" in line) + "".join(rows))
+    assert_reads(tmp_path, table)

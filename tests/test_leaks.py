@@ -132,7 +132,7 @@ def test_a_stamp_in_the_corner_of_a_wide_photograph_is_found(tmp_path):
         image = scene(rng, (128, 96))
         draw = ImageDraw.Draw(image)
         draw.rectangle((0, 76, 15, 95), "white") if stamp else None
-        draw.ellipse((54, 38, 74, 58), "black") if label else None
+        draw.ellipse((58, 42, 70, 54), "gray") if label else None
         return image
 
     rows = [(f"{n}.png", n % 2, ("no", "yes")[n % 2 ^ (n % 10 < 2)]) for n in range(300)]

@@ -12,8 +12,9 @@ Columns = Mapping[str, list[str]]
 LABEL = "(?:label|class|category|target|diagnosis|dx|ground truth|gt)"
 LABELS = re.compile(f"(?:true |image )?{LABEL}(?:e?s)?(?: (?:name|id|idx|index|text))?|y")
 PEOPLE = "patient|subject|participant|person|individual|identity"
-UNIT = f"(?:{PEOPLE}|lesion|case|study|exam|specimen|slide|video|clip|sequence|seq|burst)"
-UNITS = re.compile(f"{UNIT} ?(id|uid|no|nr|num|number|name|code|key|instance uid)?")
+UNIT = f"(?:{PEOPLE}|lesion|case|study|exam|specimen|slide|wsi|video|clip|sequence|seq|burst)"
+ID = "id|uid|identifier|no|nr|num|number|name|code|key|instance uid|file|filename|path"
+UNITS = re.compile(f"(?:.* )?(?:{UNIT}|pat|subj) ?({ID})|{UNIT}|pid|mrn")
 # Columns about the file, which are never taken for its class.
 CREDITS = "licen[cs]e|author|photographer|credits?|copyright|attribution|url|link"
 REMARKS = "date|time|width|height|bytes|format|hash|notes?|comments?|caption|description"
@@ -29,16 +30,24 @@ def is_flag(cells: Iterable[str]) -> bool:
     return {cell.lower() for cell in set(cells)} <= TRUE | FALSE
 
 
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[\d.]*", cell))
+
+
 def label_column(table: Table, names: Collection[str]) -> str | None:
     """The one of `names` whose header says that it is the class."""
     found = [name for name in names if LABELS.fullmatch(spaced(table.spelt[name]))]
     found = [name for name in found if not (name == "y" and "x" in table.columns)]
     found = sorted({"label", "class"} & {*found})[-1:] or found
+    if "y" in found and not all(
+        same_partition(table.columns["y"], table.columns[n]) for n in found
+    ):
+        return "y"
     if any(not same_partition(table.columns[found[0]], table.columns[name]) for name in found[1:]):
         cause = f"{table.name}: any of {some(found)} may be the class."
         raise CdroError(cause, ask_for_label(found))
     # Names make better classes than their numbers.
-    return min(found, key=lambda name: table.columns[name][0].isdecimal(), default=None)
+    return min(found, key=lambda name: is_number(table.columns[name][0]), default=None)
 
 
 def one_hot(table: Table, names: Collection[str]) -> tuple[list[str], list[str]] | None:
@@ -49,6 +58,10 @@ def one_hot(table: Table, names: Collection[str]) -> tuple[list[str], list[str]]
         rows = list(zip(*marks, strict=True))
         single = sum(sum(row) == 1 for row in rows) >= 0.9 * len(rows)
         if single and sum(not is_plain_split(name) for name in columns) > 1:
+            stems = {words_in(table.spelt[name])[0] if "_" in name else name for name in columns}
+            rivals = possible_labels({n: table.columns[n] for n in names if n not in columns})
+            if len(stems) == 1 and not LABELS.fullmatch(min(stems)) and rivals:
+                return None  # sex_male and sex_female spell out one column among others
             classes = [re.sub(f"(?i)^{LABEL}[_ ](?=.)", "", table.spelt[name]) for name in columns]
             return columns, [classes[row.index(True)] if sum(row) == 1 else "" for row in rows]
     return None

@@ -13,7 +13,7 @@ from cdro.data import columns
 from cdro.data.entries import LABEL, SPLIT, TITLE, Entries, entries_of
 from cdro.data.folders import LAYOUTS, Folder, classes_of, places_of
 from cdro.data.index import UNNAMED
-from cdro.data.label_files import find_label_files
+from cdro.data.label_files import TELLING, find_label_files
 from cdro.data.settings import DataSettings
 from cdro.data.source import Source
 from cdro.data.split_names import ORDER, parse, splits_named
@@ -38,11 +38,11 @@ def read(settings: DataSettings, frame: pd.DataFrame | None = None) -> Source:
     entries.refuse_lost([column] if column else [SPLIT, TITLE])
     places = places_of(sizes := Counter(folders.values()), settings.splits, labelled=bool(column))
     splits = _splits(entries, files, [places[folders[file]].split for file in files])
-    found.refuse_unread(
-        labelled=bool(column or settings.label), split=any(splits) or bool(settings.label)
-    )
+    found.refuse_unread(bool(column or settings.label), any(splits), settings.splits)
     if column:
         labels = entries.column(column, files)
+        if not all(labels):
+            labels = _completed(labels, files, splits, entries, _classes(folders, settings))
     else:
         level = BY_FOLDER.fullmatch(settings.label or "")
         classes = classes_of(sizes, places, int(level[1] or 1) if level else None)
@@ -58,12 +58,16 @@ def read(settings: DataSettings, frame: pd.DataFrame | None = None) -> Source:
         raise CdroError(" ".join(["No image has a class.", *notes]), LAYOUTS)
     files, labels, splits = (list(part) for part in zip(*kept, strict=True))
     others = {name: entries.column(name, files) for name in entries.others if name != column}
-    units, rest = units_of(others, files, labels, settings.together)
+    units = units_of(others, files, labels, settings.together)
+    notes += units.notes * ("test" not in splits)
+    rest = {name: cells for name, cells in others.items() if name not in units.columns}
     table = {"path": files, "label": labels, "split": splits} | true_values(rest)
     # SubpopBench's table does not say what its true values are of.
     subpop = any({"filename", "y", UNNAMED} <= own.table.columns.keys() for own in found.tables)
     shortcuts = [UNNAMED] if subpop and UNNAMED in table else []
-    return Source(pd.DataFrame(table, dtype=object), found.listing.folder, shortcuts, notes, units)
+    return Source(
+        pd.DataFrame(table, dtype=object), found.listing.folder, shortcuts, notes, units.ids
+    )
 
 
 def _folders_of(files: list[str], whole: bool) -> dict[str, Folder]:
@@ -87,12 +91,8 @@ def _label_column(
     cells = {name: entries.column(name, entries.files) for name in entries.others}
     if settings.label or not (options := columns.possible_labels(cells)):
         return None
-    try:
-        sizes = Counter(folders.values())
-        classes = classes_of(sizes, places_of(sizes, settings.splits, labelled=False), None)
-    except CdroError:
-        classes = {}
-    by_folder = [classes.get(folders[file], "") for file in entries.files]
+    classes = _classes(folders, settings)
+    by_folder = [classes.get(file, "") for file in entries.files]
     if any(by_folder) and any(columns.same_partition(by_folder, cells[name]) for name in options):
         return None
     if len(options) > 1 or any(by_folder):
@@ -101,15 +101,57 @@ def _label_column(
     return options[0]
 
 
+def _classes(folders: dict[str, Folder], settings: DataSettings) -> dict[str, str]:
+    """Each file's class by its folders, if they can be read as classes."""
+    try:
+        sizes = Counter(folders.values())
+        classes = classes_of(sizes, places_of(sizes, settings.splits, labelled=False), None)
+    except CdroError:
+        return {}
+    return {file: printable(classes.get(folder, "")) for file, folder in folders.items()}
+
+
+def _completed(
+    labels: list[str],
+    files: list[str],
+    splits: list[str],
+    entries: Entries,
+    by_folder: dict[str, str],
+) -> list[str]:
+    """Where tables label held-out images alone, folders of the same classes label the others."""
+    named = {*labels} - {""}
+    labelled = {file for file, label in zip(files, labels, strict=True) if label}
+    for name in entries.others:
+        cells = entries.cells[name]
+        if len(named) > 1 and {*cells.values()} == named and labelled.isdisjoint(cells):
+            cause = f"One table has the classes in a column {name}, and another does not."
+            raise CdroError(cause, "Give that column the same header in each.")
+    held_out = all(s in ("val", "test") for s, label in zip(splits, labels, strict=True) if label)
+    if not named or not named <= {*by_folder.values()}:
+        return labels
+    if held_out:
+        entries.sources[LABEL].append("the names of folders")
+        return [label or by_folder[file] for file, label in zip(files, labels, strict=True)]
+    source = some(entries.sources[LABEL], 3)
+    if 2 * len(labelled) < sum(map(bool, by_folder.values())) and not TELLING.search(
+        source.split(" in ")[-1]
+    ):
+        cause = f"Class folders hold many images that {source} does not label."
+        raise CdroError(
+            cause, "Give --label folder for all, or the table's own path for its rows alone."
+        )
+    return labels
+
+
 def _splits(entries: Entries, files: list[str], by_folder: list[str]) -> list[str]:
     """A column has the last word. Failing all else, every file's own name may give one."""
     given = zip(entries.column(SPLIT, files), entries.column(TITLE, files), by_folder, strict=True)
     splits = [column or max(title, folder, key=ORDER.index) for column, title, folder in given]
-    if not any(splits) and all(parse(Path(file).stem).split for file in files):
+    if not any(splits) and all(parse(Path(file).stem).split for file in entries.files or files):
         names = [re.sub(r"\d+", "", Path(file).stem) for file in files]
         named = splits_named(set(names), {})
-        if len(named) == len(set(names)) and len(set(named.values())) > 1:
-            return [named[name] for name in names]
+        if len(set(named.values())) > 1:
+            return [named.get(name, "") for name in names]
     return splits
 
 

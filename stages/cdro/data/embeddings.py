@@ -63,8 +63,9 @@ def _describe(
     table = Table.of(grid_of_frame("y", y.reset_index(drop=True)), 0)
     used, splits = split_columns(table, table.columns, settings.splits)
     rest = {name: cells for name, cells in table.columns.items() if name not in used}
-    units, others = units_of(rest, [""] * len(y), [""] * len(y), settings.together)
-    return {"split": splits} | true_values(others), units
+    units = units_of(rest, [""] * len(y), [""] * len(y), settings.together)
+    others = {name: cells for name, cells in rest.items() if name not in units.columns}
+    return {"split": splits} | true_values(others), units.ids
 
 
 def columns_of(given: Any) -> Columns:

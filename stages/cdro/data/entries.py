@@ -26,6 +26,7 @@ class Entries:
     lost: dict[str, Callable[[], CdroError]] = field(
         default_factory=dict
     )  # rows that name no image
+    overruled: int = 0  # rows whose image another row puts in test
     # Each of these is by column:
     cells: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))  # and file
     disputed: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -46,6 +47,7 @@ class Entries:
             if cell and (old := known.setdefault(file, cell)) != cell:
                 if name in (SPLIT, TITLE):
                     known[file] = max(old, cell, key=ORDER.index)
+                    self.overruled += known[file] == "test"
                 elif old.casefold() in blank:
                     known[file] = cell
                 elif cell.casefold() not in (old.casefold(), *blank):
@@ -66,9 +68,11 @@ def entries_of(tables: list[LabelTable], listing: Listing, settings: DataSetting
         label_by, labels = _labels(table, rest, settings.label)
         rest = [column for column in rest if column not in label_by]
         split_by, splits = split_columns(table, rest, settings.splits)
-        # A lone table of labels is the whole data set, whatever it is called.
-        title = titles.get(found.title, "").replace("any", "") * (len(tables) > 1 or not label_by)
+        title = titles.get(found.title, "").replace("any", "")
         files, faults = files_named(found, listing, [split or title for split in splits])
+        if title and label_by and len(tables) == 1:
+            # A lone table of labels is the whole data set, whatever it is called, or else its test.
+            title *= title != "train" and len(files) < len(listing.images) / 2
         entries.files += [file for row, file in enumerate(files) if row not in faults]
         entries.lost |= {
             files[row]: partial(unusable, found, listing, files, faults) for row in faults
@@ -84,6 +88,10 @@ def entries_of(tables: list[LabelTable], listing: Listing, settings: DataSetting
         for column in (column for column in rest if column not in split_by):
             entries.add(column, files, table.columns[column])
     entries.files = list(dict.fromkeys(entries.files))
+    tests = [title for title, split in titles.items() if split == "test"]
+    if len(tests) > 1 and 10 * entries.overruled > len(entries.files):
+        cause = f"{some(tests)} belong to different divisions of the images."
+        raise CdroError(cause, "Keep the lists of one division, and move the others away.")
     torn, sources = sorted(entries.disputed[LABEL]), entries.sources[LABEL]
     if torn and (len(sources) > 1 or 5 * len(torn) > len(entries.files)):
         cause = (

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from cdro.core.errors import CdroError, some
 from cdro.data.split_names import ADVICE, ORDER, parse, splits_named
+from cdro.data.values import NO_CLASS
 
 Folder = tuple[str, ...]
 LAYOUTS = "Give a table of paths and labels, or folders: class/image or split/class/image."
 # Folders that only bundle files: batch_2, day3, images_part_1, 2024-05-01, 100CANON.
 BUNDLES = "batch|part|shard|chunk|day|session|upload|cam|camera|folder|images|patient|video"
-DATE = r"(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
-BUNDLE = re.compile(rf"(?i:(.*[\W_])?({BUNDLES})[\W_]*\d+)|{DATE}.*|\d{{3}}[A-Z_]{{5}}")
+DATE = r"(19|20)\d\d([-_.]?[01]\d[-_.]?[0-3]\d|[-_.][01]\d$)"
+BUNDLE = re.compile(rf"(?i:(.*[\W_])?({BUNDLES})[\W_]*\d+)|{DATE}.*|\d{{3}}[A-Z_][A-Z_\d]{{4}}")
 
 
 class Place(NamedTuple):
@@ -26,18 +27,27 @@ def places_of(
 ) -> dict[Folder, Place]:
     """`given` is data.splits, and `labelled` says whether a table gives the classes.
 
-    A name is a split if a neighbour's differs from it only in the split (seg_train, seg_test), or if
-    it says nothing else and cannot be a class.
+    A name is a split if a neighbour's differs from it only in the split (seg_train, seg_test). So is
+    one that cannot be a class, if it says nothing else or lies beside another split.
     """
     inside: dict[Folder, set[str]] = defaultdict(set)
     for folder in folders:
         for depth, name in enumerate(folder):
             inside[folder[:depth]].add(name)
     places: dict[Folder, Place] = {(): Place("", ())}
+    divided: list[Folder] = []  # the folders that hold splits
     for parent, names in sorted(inside.items()):
         named = {n: split for n, split in splits_named(names, given).items() if split != "any"}
         kinds = Counter(kind for kind, _ in {(parse(n).qualifier, s) for n, s in named.items()})
         above, rest = places[parent]
+        deep = labelled or any((*parent, name) in inside for name in named)
+        several = deep and len(set(named.values())) > 1
+        if several:
+            # An archive that holds the same layout again adds no class.
+            outer = [folder for folder in divided if parent[: len(folder)] == folder and not above]
+            rest = places[outer[0]].rest if outer else rest
+            divided.append(parent)
+        qualified = all(parse(name).qualifier for name in named)  # as in cat_train and dog_train
         for name in names:
             split, qualifier = named.get(name, ""), parse(name).qualifier
             paired = name.casefold() in given or kinds[qualifier] > 1
@@ -45,13 +55,15 @@ def places_of(
                 len(names) == 1 or (*parent, name) in inside or (labelled and split != "train")
             )
             plain = no_class and above in ("", split) and (not qualifier or parent[-1:] == (name,))
-            if split and (paired or plain):
-                own = (parse(name).rest,) if qualifier and parse(name).split else ()
+            if split and (paired or plain or several):
+                own = (parse(name).rest,) if qualified and parse(name).split else ()
                 places[(*parent, name)] = Place(max(above, split, key=ORDER.index), rest + own)
             else:
                 places[(*parent, name)] = Place(above, (*rest, name))
         left = sorted(name for name in named if places[(*parent, name)].split == "")
-        if left and len(named) == len(names) and len(set(named.values())) > 1:
+        only_splits = len(named) == len(names) and len(set(named.values())) > 1
+        odd_test = labelled and len(named) < len(names) and "test" in map(named.get, left)
+        if left and (only_splits or odd_test):
             cause = f"The folders {some(sorted(names))} may be splits, or may not."
             raise CdroError(cause, ADVICE.format(left[-1]))
     return {folder: places[folder] for folder in folders}
@@ -83,6 +95,7 @@ def classes_of(
 
     # A few images outside the layout are left out. Many, or ones sorted by class, need a word.
     strays = [folder for folder in sizes if not classes.get(folder) and not places[folder].split]
+    strays = [folder for folder in strays if not any(map(NO_CLASS.fullmatch, folder))]
     by_class = [folder for folder in strays if known.keys() & map(str.casefold, folder)]
     splits = {place.split for place in places.values()} - {""}
     if by_class or (

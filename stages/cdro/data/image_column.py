@@ -9,13 +9,17 @@ from pathlib import Path
 
 from cdro.core import limits
 from cdro.core.errors import CdroError, some
-from cdro.data.columns import LABELS, spaced
+from cdro.data.columns import LABELS, UNITS, is_number, spaced
 from cdro.data.images import Decoder
-from cdro.data.listing import Listing
-from cdro.data.split_names import parse
+from cdro.data.listing import IMAGES, Listing, suffix_of
+from cdro.data.masks import MASK
+from cdro.data.split_names import is_plain_split, parse
 from cdro.data.tables import Grid, Table, header_key
 
-PATHS = re.compile(r"((image|img|photo|picture|file) ?)*(path|file|name|image|img|id|photo)s?")
+NUMBERED = "(image|img|photo|picture|file) (number|num|no|nr|index)"
+PATHS = re.compile(
+    f"((image|img|photo|picture|file) ?)*(path|file|name|image|img|id|photo)s?|{NUMBERED}"
+)
 SAMPLE = 30  # rows in which the column is sought
 WHERE = "Paths start from the table's folder, or else from --images (data.images)."
 
@@ -38,8 +42,21 @@ def tables_of(
     for grid in grids:
         if (grid.sheet or not found) and (named := _with_images(grid, find)):
             titles = grid.sheet, Path(file).stem, *reversed(near.split("/"))
-            found.append(LabelTable(*named, file, next((t for t in titles if parse(t).split), "")))
+            title = next((title for title in titles if parse(title).split), "")
+            found += _lists(*named, file) or [LabelTable(*named, file, title)]
     return found
+
+
+def _lists(table: Table, column: str, file: str) -> list[LabelTable]:
+    """A table for each column, if they list the images of each split side by side."""
+    found = []
+    for name in filter(is_plain_split, table.columns) if is_plain_split(column) else ():
+        rows = [row for row in zip(table.lines, table.columns[name], strict=True) if row[1]]
+        lines, cells = [line for line, _ in rows], [cell for _, cell in rows]
+        found.append(
+            LabelTable(Table(table.name, lines, {name: cells}, table.spelt), name, file, name)
+        )
+    return found if len(found) > 1 else []
 
 
 def _with_images(grid: Grid, find: Callable[[str], object]) -> tuple[Table, str] | None:
@@ -58,14 +75,26 @@ def _with_images(grid: Grid, find: Callable[[str], object]) -> tuple[Table, str]
     # Numbers match files that are named by numbers by chance, so there the header must vouch.
     ranks = {}
     for place in places:
-        words = not all(re.fullmatch(r"[\d.]*", row[place]) for row in rows[first:])
+        words = not all(is_number(row[place]) for row in rows[first:])
         name = spaced(headers[place])
         known = bool(PATHS.fullmatch(name)) or name == "column 1"
-        if words or known:
-            ranks[place] = words, known and name != "id", known, name == "path"
+        own_id = name.endswith(" id") and not (LABELS.fullmatch(name) or UNITS.fullmatch(name))
+        if words or known or (own_id and counts[place] >= len(sample) - 2):
+            picture = not MASK.search(name)
+            ranks[place] = picture, words, known and name != "id", known, name == "path"
     if not ranks:
         return None
-    table, column = Table.of(grid, header), header_key(headers[max(ranks, key=ranks.__getitem__)])
+    best = [place for place in ranks if ranks[place] == max(ranks.values())]
+    differ = any(find(rows[first][place]) != find(rows[first][best[0]]) for place in best)
+    if (
+        differ
+        and header is not None
+        and not grid.name.endswith(".json")
+        and not is_plain_split(headers[best[0]])
+    ):
+        cause = f"{grid.name}: any of {some([headers[place] for place in best])} may be the images."
+        raise CdroError(cause, "Give the column that you mean the header path.")
+    table, column = Table.of(grid, header), header_key(headers[best[0]])
     return (table, column) if column in table.columns else None
 
 
@@ -73,7 +102,8 @@ def _header(above: list[list[str]], least: int) -> int | None:
     """Among the rows above the first image: one with a known header, or else the fullest."""
     ranks = {}
     for number, row in enumerate(above):
-        if len(cells := [spaced(cell) for cell in row if cell]) >= least:
+        missing = any(suffix_of(cell) in IMAGES for cell in row)  # it names an image that is gone
+        if len(cells := [spaced(cell) for cell in row if cell]) >= least and not missing:
             ranks[number] = (
                 any(PATHS.fullmatch(c) or LABELS.fullmatch(c) for c in cells),
                 len(cells),

@@ -12,6 +12,7 @@ from pathlib import Path
 from PIL import Image
 
 from cdro.data.images import FORMATS
+from cdro.data.masks import masks_among
 
 IMAGES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif"}
 IMAGES |= {".tif", ".tiff", ".ppm", ".pgm", ".pbm"}
@@ -39,7 +40,7 @@ def find_images(folder: Path) -> list[Path]:
     """Its images, and the photographs among its files that we cannot decode, so they are reported."""
     listing = Listing(folder)
     heic = [name for name in listing.others if UNREADABLE.get(suffix_of(name)) == "HEIC"]
-    return sorted(folder / name for name in listing.images + heic)
+    return sorted(folder / name for name in listing.decodable + heic)
 
 
 class Listing:
@@ -61,15 +62,23 @@ class Listing:
         return sorted(found)
 
     @cached_property
-    def images(self) -> list[str]:
+    def decodable(self) -> list[str]:
         """By suffix, or by content where that says nothing, as after a download."""
         suffixes = zip(self.files, map(suffix_of, self.files), strict=True)
         known = TEXT | UNREADABLE.keys()
         return [n for n, s in suffixes if s in IMAGES or (s not in known and self._opens(n))]
 
     @cached_property
+    def masks(self) -> set[str]:
+        return masks_among(self.decodable, self.folder)
+
+    @cached_property
+    def images(self) -> list[str]:
+        return [name for name in self.decodable if name not in self.masks]
+
+    @cached_property
     def others(self) -> list[str]:
-        return sorted(set(self.files) - set(self.images))
+        return sorted(set(self.files) - set(self.decodable))
 
     def unread(self, used: Collection[str] = ()) -> list[str]:
         """A note for each kind of file that is neither an image nor in `used`."""
@@ -80,6 +89,8 @@ class Listing:
             for kind, count in kinds.items()
             if kind
         ]
+        if self.masks:
+            notes.append(f"{len(self.masks):,} masks were passed over, such as {min(self.masks)}.")
         rest = Counter(s or "no suffix" for s in map(suffix_of, others) if s not in UNREADABLE)
         counts = ", ".join(f"{count:,} {suffix}" for suffix, count in rest.most_common(8))
         return notes + [f"Files that are not images were passed over: {counts}."] * bool(rest)

@@ -6,36 +6,50 @@ from collections.abc import Collection, Mapping
 from cdro.core import limits
 from cdro.core.errors import CdroError, some
 from cdro.data.columns import TRUE, is_flag
-from cdro.data.split_names import ADVICE, NUMBERS, ORDER, is_plain_split, splits_named, words_in
+from cdro.data.split_names import (
+    ADVICE,
+    NUMBERS,
+    ORDER,
+    is_plain_split,
+    parse,
+    splits_named,
+    words_in,
+)
 from cdro.data.tables import Table
 from cdro.data.values import NOT_KNOWN
 
 SETS = re.compile(r"(data.?)?(sub)?set(.?id)?")
+ALONE = re.compile(r"(data.?)?(split|partition|fold)s?|(sub)?set")  # whatever their values
 Found = tuple[list[str], list[str]]  # the columns, and each row's split, which may be empty
 
 
 def split_columns(table: Table, names: Collection[str], given: Mapping[str, str]) -> Found:
     """`given` is data.splits. A column that looks like splits and is not understood is refused."""
-    flags = [name for name in names if is_plain_split(name) and is_flag(table.columns[name])]
+    names = [name for name in names if given.get(name) != "any"]
+    flags = [name for name in names if _marks_split(name) and is_flag(table.columns[name])]
     clear, unclear = {}, {}
     for name in (name for name in names if name not in flags):
         cells = {cell for cell in set(table.columns[name]) if cell.lower() not in NOT_KNOWN}
         if not cells or (len(cells) > limits.VALUES and name != "split"):
             continue
         words = set(words_in(table.spelt[name]))
-        folds, says_split = (
-            bool(words & {"cv", "fold", "kfold"}),
-            bool(words & {"split", "partition"}),
-        )
-        telling = says_split or bool(SETS.fullmatch(name))
+        folds = bool(words & {"cv", "fold", "kfold"})
+        telling = bool(words & {"split", "partition"} or SETS.fullmatch(name))
         plain = {cell: cell.removesuffix(".0") for cell in cells}
-        found = splits_named(plain.values(), (NUMBERS if telling and not folds else {}) | {**given})
+        numbers = NUMBERS if telling and not folds and not _mostly_ones(table.columns[name]) else {}
+        found = splits_named(plain.values(), numbers | {**given})
         splits, unknown = set(found.values()), sorted(c for c in cells if plain[c] not in found)
-        if not unknown and (len(splits) > 1 or telling or folds):
+        marks_test = splits == {"test"} and "" in table.columns[name]
+        if not unknown and (len(splits) > 1 or telling or folds or marks_test):
             meanings = {cell: found[plain[cell]].replace("any", "") for cell in cells}
             rank = name == "split", telling
             clear[name] = rank, [meanings.get(cell, "") for cell in table.columns[name]]
-        elif says_split or folds or (telling and splits) or ("train" in splits and len(splits) > 1):
+        elif unknown and (
+            ALONE.fullmatch(name)
+            or ((telling or folds) and (splits or any(cell[-1].isdigit() for cell in cells)))
+            or ("train" in splits and len(splits) > 1)
+            or (len(cells) <= 3 and "test" in map(str.lower, cells))
+        ):
             unclear[name] = unknown
     if "split" in unclear or (unclear and not clear and not flags):
         name = "split" if "split" in unclear else next(iter(unclear))
@@ -51,7 +65,21 @@ def split_columns(table: Table, names: Collection[str], given: Mapping[str, str]
         raise CdroError(
             f"{table.name}: {some(best)} give different splits.", "Name one of them split."
         )
+    marked = [split for split in clear[best[0]][1] if split]
+    if "train" in marked and len(marked) == len({*marked}) < len(table.lines) / 3:
+        cause = f"{table.name}: {best[0]} names each split once, as merged cells do."
+        raise CdroError(cause, "Give the split in every row.")
     return best, clear[best[0]][1]
+
+
+def _marks_split(header: str) -> bool:
+    """is_external_test does, and covid_test does not."""
+    return is_plain_split(header) or bool(parse(header).split and words_in(header)[0] == "is")
+
+
+def _mostly_ones(cells: list[str]) -> bool:
+    """Then 1 may mean train."""
+    return 2 * (cells.count("1") + cells.count("1.0")) > len(cells)
 
 
 def _flagged(table: Table, flags: list[str], given: Mapping[str, str]) -> list[str]:

@@ -11,11 +11,11 @@ WORDS |= dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "val")
 WORDS |= dict.fromkeys(("test", "testing"), "test")
 WORDS |= dict.fromkeys(("eval", "evaluation", "holdout", "heldout"), "held out")
 ORDER = ("", "train", "val", "test", "none")  # where two are given for one image, the later holds
-FILLER = "(?:data|dataset|set|split|images?|imgs?|files?|is|in|for|use|used|flag)"
+FILLER = "(?:data|dataset|set|split|images?|imgs?|files?|list|is|in|for|use|used|flag)"
 JOINED = re.compile(f"{FILLER}?({'|'.join(WORDS)}){FILLER}?")
 ADVICE = (
     "Say what each name means in data.splits, such as -S 'data.splits={{{}: test}}'. "
-    "A name can be train, val, test, none (left out) or any (not a split)."
+    "A name can be train, val, test or none (left out). A name or a column can be any (no split)."
 )
 
 

@@ -99,7 +99,11 @@ def grids_of(path: Path) -> list[Grid]:
         grids = [
             _grid(str(path), _cut(path, text, mark)) for mark in DELIMITED.get(suffix, ",;\t|")
         ]
-        whole = _grid(str(path), ((n + 1, [line]) for n, line in enumerate(text.splitlines())))
+        lines = list(enumerate(text.splitlines(), 1))
+        whole = _grid(str(path), ((n, [line]) for n, line in lines))
+        spaced = grids[-1]
+        if suffix == ".txt" and _regularity(spaced) < 0.9 * len(spaced.head):  # 17.jpg Boeing 737
+            grids[-1] = _grid(str(path), ((n, line.split(None, 1)) for n, line in lines))
         return [*sorted((g for g in grids if _regularity(g)), key=_regularity, reverse=True), whole]
     try:
         if suffix in WORKBOOKS:
@@ -121,8 +125,9 @@ def grids_of(path: Path) -> list[Grid]:
 
 def grid_of_frame(name: str, frame: pd.DataFrame) -> Grid:
     """Its lines are positions, from 0. An index that is not just numbers becomes a column."""
-    if frame.index.name not in frame and (frame.index.name or frame.index.dtype.kind not in "iu"):
-        frame = frame.reset_index()
+    if frame.index.name or frame.index.dtype.kind not in "iu":
+        levels = [n for n, level in enumerate(frame.index.names) if level not in frame]
+        frame = frame.reset_index(levels)
     rows = _rows_of(frame, 0)
     return Grid(name, [(0, [*map(str, frame.columns)]), *islice(rows, HEAD)], rows, headed=True)
 
@@ -143,7 +148,13 @@ def read_text(path: Path) -> str:
 
 def _grid(name: str, rows: Iterator[Row], sheet: object = "") -> Grid:
     filled = (row for row in rows if "".join(row[1]).strip())
-    return Grid(name, list(islice(filled, HEAD)), filled, str(sheet))
+    head = list(islice(filled, HEAD))
+    numbered = (
+        row[0] == str(n) and len(row) == len(head[0][1]) + 1 for n, (_, row) in enumerate(head)
+    )
+    if sum(numbered) == len(head) - 1 > 2:  # R gives its rows' numbers no header
+        head[0][1].insert(0, "")
+    return Grid(name, head, filled, str(sheet))
 
 
 def _regularity(grid: Grid) -> int:

@@ -10,7 +10,9 @@ from cdro.core.errors import CdroError, some
 from cdro.data.tables import NESTED
 
 NO_LABEL = {"", "n/a", "#n/a", "nan", "null", "<na>", "?", "-"}  # NA may well be a class
-NO_CLASS = re.compile(r"(no|not|un)[\W_]?(label|labell?ed|sorted|classified)")
+NO_CLASS = re.compile(
+    r"(?i)(no|not|un)[\W_]?(label|labell?ed|sorted|classified)([\W_]?(images|data|set))?"
+)
 NOT_KNOWN = NO_LABEL | {"na", "unknown"}  # as an attribute's value
 
 
@@ -28,9 +30,8 @@ def clean_labels(labels: list[str], splits: list[str], wanted: Collection[str]) 
             advice = f"There are: {some(sorted(found - {''}), 20)}."
             raise CdroError(f"data.classes: no image has {some(absent)}.", advice)
     else:
-        classes = {
-            n for n in found if n.lower() not in NO_LABEL and not NO_CLASS.fullmatch(n.lower())
-        }
+        blank = NO_LABEL - {"-"} if "+" in found else NO_LABEL
+        classes = {n for n in found if n.lower() not in blank and not NO_CLASS.fullmatch(n)}
         trained = {
             names[c] for c, split in zip(labels, splits, strict=True) if split in ("", "train")
         }
