@@ -88,11 +88,11 @@ def test_cached_features_are_those_of_a_fresh_run(parts, tmp_path, monkeypatch, 
 def test_whatever_decides_the_features_is_in_the_key(parts, monkeypatch, encoded):
     backbone, compute, _ = parts
     about, (name, weight) = backbone.architecture, next(iter(backbone.weights.items()))
-    squashed = about.geometry.model_copy(update={"squash": True})
+    cropped = about.geometry.model_copy(update={"squash": False})
     others = [
         (backbone, compute),
         (replace(backbone, weights=backbone.weights | {name: 2 * weight}), compute),
-        (replace(backbone, architecture=about.model_copy(update={"geometry": squashed})), compute),
+        (replace(backbone, architecture=about.model_copy(update={"geometry": cropped})), compute),
         (replace(backbone, architecture=about.model_copy(update={"mean": [0, 0, 0]})), compute),
         (backbone, compute.model_copy(update={"precision": "bfloat16"})),
     ]
