@@ -19,7 +19,6 @@ stages:
       - artifacts/code/prepare.json
     outs:
       - data/prepared/dataset.safetensors
-      - data/prepared/index.safetensors
       - data/prepared/images.safetensors
       - data/prepared/levels.safetensors
   fetch_backbone:
@@ -68,11 +67,12 @@ stages:
       - artifacts/settings/compute.json
       - artifacts/backbone
       - artifacts/encoded
-      - data/prepared/index.safetensors
+      - artifacts/checked/index.safetensors
       - artifacts/code/train_erm.json
     outs:
       - artifacts/erm
       - artifacts/history/erm.json
+      - artifacts/history/erm_heads.safetensors
   extract_features:
     cmd: python stages/extract_features.py
     deps:
@@ -100,7 +100,8 @@ stages:
       - artifacts/concept_features.safetensors
       - artifacts/encoded
       - artifacts/features
-      - data/prepared/index.safetensors
+      - artifacts/checked/index.safetensors
+      - artifacts/checked/known.safetensors
       - artifacts/code/fit_cavs.json
     outs:
       - artifacts/cavs.safetensors
@@ -110,19 +111,20 @@ stages:
       - artifacts/cavs.safetensors
       - artifacts/encoded
       - artifacts/features
-      - data/prepared/index.safetensors
+      - artifacts/checked/index.safetensors
+      - artifacts/checked/known.safetensors
       - artifacts/code/fit_labels.json
     outs:
       - artifacts/groups
   diagnose:
     cmd: python stages/diagnose.py
     deps:
-      - artifacts/erm/head.safetensors
+      - artifacts/history/erm_heads.safetensors
       - artifacts/encoded
       - artifacts/features
       - artifacts/concept_features.safetensors
       - artifacts/groups/inferred.safetensors
-      - data/prepared/index.safetensors
+      - artifacts/checked/index.safetensors
       - artifacts/code/diagnose.json
     outs:
       - artifacts/diagnoses.safetensors
@@ -137,7 +139,8 @@ stages:
       - artifacts/features
       - artifacts/groups/values.safetensors
       - artifacts/checked/oracle.safetensors
-      - data/prepared/index.safetensors
+      - artifacts/checked/index.safetensors
+      - artifacts/history/erm_heads.safetensors
       - artifacts/code/train_dro.json
     outs:
       - artifacts/model
@@ -154,6 +157,7 @@ stages:
       - artifacts/diagnoses.safetensors
       - artifacts/groups/inferred.safetensors
       - data/prepared/dataset.safetensors
+      - artifacts/checked/index.safetensors
       - artifacts/code/evaluate.json
     outs:
       - artifacts/evaluation
@@ -171,6 +175,8 @@ stages:
       - artifacts/history/dro.json
       - artifacts/evaluation
       - data/prepared/dataset.safetensors
+      - artifacts/checked/index.safetensors
+      - artifacts/test_probabilities.safetensors
       - artifacts/code/report.json
     outs:
       - artifacts/report.html

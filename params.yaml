@@ -60,6 +60,7 @@ erm:  # Training the plain model
 labels:  # Inferring the groups
   rule: preset              # joint or published
   depth: preset             # to read concepts at, if not the rule's choice
+  known: preset             # a table of paths and values that you have checked
 
 dro:  # Training the robust model
   optimizer: preset         # sgd, adam or adamw
@@ -74,5 +75,7 @@ dro:  # Training the robust model
   step_size: 0.01           # of the group weights
   adjustment: preset        # C in small groups' bonus, C / sqrt(size)
   rho: 0                    # Wasserstein radii, rho / sqrt(size)
+  smallest: preset          # images in a group; a class's smaller ones are pooled
+  fallback: preset          # to the plain model, unless this one does better
   pull: preset              # penalty on features' spread in a class
   borrow: preset            # how much of another image's variation

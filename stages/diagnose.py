@@ -5,4 +5,4 @@ from cdro.evaluation.reliance import diagnose
 
 index, features = at.INDEX.load(), at.FEATURES.load() or at.ENCODED.load()
 assignment, concepts = at.ASSIGNMENT.load(), at.EMBEDDED.load()
-at.DIAGNOSES.save(diagnose(index, assignment, concepts, at.ERM.load().head, features))
+at.DIAGNOSES.save(diagnose(index, assignment, concepts, at.ERM_HEADS.load(), features))

@@ -1,13 +1,16 @@
-"""Grade both models on the test images, and the inferred groups against any true values."""
+"""Grade both models, give the verdicts, and grade the inferred groups against any true values."""
+
+from dataclasses import replace
 
 import pipeline as at
-from cdro.evaluation.evaluate import evaluate
+from cdro.evaluation.evaluate import evaluate, origin_of
 from cdro.evaluation.outputs import save_curves, save_evaluation
 from cdro.evaluation.summary import summarise
 
-data, test, dro = at.DATASET.load(), at.PROBABILITIES.load(), at.SETTINGS["dro"].load()
+data, test = replace(at.DATASET.load(), index=at.INDEX.load()), at.PROBABILITIES.load()
+origin = origin_of(at.SETTINGS["dro"].load(), at.HISTORY.load(), data.index)
 assignment, source = at.ASSIGNMENT.load(), at.CONCEPTS.load().source
-result = evaluate(data, assignment, at.DIAGNOSES.load(), test, dro, source)
+result = evaluate(data, assignment, at.DIAGNOSES.load(), test, origin, source)
 save_evaluation(at.FOLDER, result, data.index, test)
 save_curves(at.FOLDER / "plots", {"erm": at.ERM_HISTORY.load(), "robust": at.HISTORY.load()})
 print(f"\n{summarise(result)}")

@@ -4,5 +4,6 @@ import pipeline as at
 from cdro.groups.inference import fit_cavs
 
 features = at.FEATURES.load() or at.ENCODED.load()
-at.CAVS.save(fit_cavs(at.INDEX.load(), features, at.EMBEDDED.load(), at.SETTINGS["labels"].load()))
+known, settings = at.KNOWN_VALUES.load(), at.SETTINGS["labels"].load()
+at.CAVS.save(fit_cavs(at.INDEX.load(), features, at.EMBEDDED.load(), known, settings))
 print(f"Depths: {', '.join(features)}")

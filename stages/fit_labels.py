@@ -2,10 +2,10 @@
 
 import pipeline as at
 from cdro.groups.inference import fit_labels
-from cdro.storage.csv_output import save_csv
+from cdro.groups.outputs import save_groups
 
-index = at.INDEX.load()
-assignment = fit_labels(index, at.FEATURES.load() or at.ENCODED.load(), at.CAVS.load())
+index, features = at.INDEX.load(), at.FEATURES.load() or at.ENCODED.load()
+assignment = fit_labels(index, features, at.CAVS.load(), at.KNOWN_VALUES.load())
 at.ASSIGNMENT.save(assignment)
-at.INFERRED_VALUES.save(assignment.attributes)
-save_csv(at.FOLDER / "groups/groups.csv", *assignment.table(index))
+at.INFERRED_VALUES.save(assignment.to_learn_from)
+save_groups(at.FOLDER / "groups", assignment, index)

@@ -10,16 +10,18 @@ from cdro.storage.records import Artifact
 
 start_program()
 
-INDEX = Artifact("data/prepared/index.safetensors", "data.index:Index")
 DATASET = Artifact("data/prepared/dataset.safetensors", "data.dataset:Dataset")  # with true values
 IMAGES = Artifact("data/prepared/images.safetensors", "data.image_sets:Images")
 LEVELS = Artifact("data/prepared/levels.safetensors", "data.levels:Scale")
 BACKBONE = Artifact("artifacts/backbone", "encoders.backbone:Backbone")
 CONCEPTS = Artifact("artifacts/concepts", "concepts.concepts:Concepts")
+INDEX = Artifact("artifacts/checked/index.safetensors", "data.index:Index")
+KNOWN_VALUES = Artifact("artifacts/checked/known.safetensors", "data.index:Attributes")
 ORACLE_VALUES = Artifact("artifacts/checked/oracle.safetensors", "data.index:Attributes")
 ENCODED = Artifact("artifacts/encoded", "encoders.features:Stored")
 ERM = Artifact("artifacts/erm", "training.model:Model")
 ERM_HISTORY = Artifact("artifacts/history/erm.json", "training.history:History")
+ERM_HEADS = Artifact("artifacts/history/erm_heads.safetensors", "training.model:Heads")
 FEATURES = Artifact("artifacts/features", "encoders.features:Stored")  # empty, if ENCODED has them
 EMBEDDED = Artifact("artifacts/concept_features.safetensors", "concepts.embedded:EmbeddedConcepts")
 CAVS = Artifact("artifacts/cavs.safetensors", "groups.inference:Rules")

@@ -7,7 +7,6 @@ from cdro.project.watched import check_images_watched
 settings = at.SETTINGS["data"].load()
 dataset = read_dataset(settings)
 check_images_watched(dataset, settings)
-at.INDEX.save(dataset.index)
 at.DATASET.save(dataset)
 at.IMAGES.save(dataset.images)
 at.LEVELS.save(dataset.images.levels)

@@ -2,7 +2,8 @@
 
 import pipeline as at
 from cdro.training.checkpoint import Checkpoints
-from cdro.training.train import Task, train_dro
+from cdro.training.history import History
+from cdro.training.train import Task, Trained, train_dro
 
 backbone, compute = at.BACKBONE.load(), at.SETTINGS["compute"].load()
 at.share_out(not backbone.architecture.frozen and compute.torchrun)
@@ -10,7 +11,8 @@ checkpoints = Checkpoints(at.UNFINISHED)
 task = Task(at.INDEX.load(), backbone, at.ENCODED.load(), compute, checkpoints)
 features = at.FEATURES.load() or task.inputs
 groups = {"inferred": at.INFERRED_VALUES.load(), "true": at.ORACLE_VALUES.load()}
-model, history, test = train_dro(task, at.ERM.load(), features, groups, at.SETTINGS["dro"].load())
+erm = Trained(at.ERM.load(), History(), at.ERM_HEADS.load())
+model, history, test = train_dro(task, erm, features, groups, at.SETTINGS["dro"].load())
 if at.WRITES:
     at.MODEL.save(model)
     at.HISTORY.save(history)

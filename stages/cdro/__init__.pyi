@@ -1,4 +1,5 @@
 from .api import fit as fit
+from .auditing.audit import audit as audit
 from .core.errors import CdroError as CdroError
 from .data.dataset import Dataset as Dataset
 from .deploy.classifier import Classifier as Classifier
@@ -6,6 +7,7 @@ from .deploy.classifier import EmbeddingClassifier as EmbeddingClassifier
 from .deploy.classifier import load as load
 from .groups.labeller import GroupLabeller as GroupLabeller
 from .inspection import read as read
+from .report.result import Audit as Audit
 from .report.result import Result as Result
 from .training.objectives import GroupDROLoss as GroupDROLoss
 

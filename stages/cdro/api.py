@@ -15,11 +15,11 @@ from cdro.core.arrays import PENULTIMATE
 from cdro.data.read import read_dataset
 from cdro.encoders.encode import encode_images, extract_features
 from cdro.encoders.fetch import fetch_backbone
-from cdro.evaluation.evaluate import evaluate
+from cdro.evaluation.evaluate import evaluate, origin_of
 from cdro.evaluation.reliance import diagnose
 from cdro.groups.inference import fit_cavs, fit_labels
-from cdro.report.page import Run
 from cdro.report.result import Result
+from cdro.report.run import Run
 from cdro.storage.files import Folder
 from cdro.training.checks import check_inputs
 from cdro.training.train import Task, train_dro, train_erm
@@ -48,12 +48,12 @@ def fit(
             dataset = read_dataset(config.data, data)
             pictures = collect_concepts(config.concepts, dataset)
             backbone = fetch_backbone(config.model, dataset.images.levels)
-            oracle = check_inputs(dataset, pictures.by_attribute(), backbone, labels, dro)
+            checked = check_inputs(dataset, pictures.by_attribute(), backbone, labels, dro)
             inputs = encode_images(dataset.images, backbone, compute, Path(scratch, "encoded"))
-            task = Task(dataset.index, backbone, inputs, compute)
-            erm, erm_history = train_erm(task, config.erm)
-            features = extract_features(inputs, erm.body, compute, Path(scratch, "features"))
-            embedded, source = embed_concepts(pictures, erm.body, compute), pictures.source
+            task = Task(checked.index, backbone, inputs, compute)
+            erm = train_erm(task, config.erm)
+            features = extract_features(inputs, erm.model.body, compute, Path(scratch, "features"))
+            embedded, source = embed_concepts(pictures, erm.model.body, compute), pictures.source
         else:
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
             from cdro.data.embeddings import read_embeddings
@@ -61,17 +61,23 @@ def fit(
             dataset, features, classes, columns = read_embeddings(data, y, config.data)
             embedded, source = as_concepts(concepts, features, columns), "the given embeddings"
             values = {name: concept.values for name, concept in embedded.items()}
-            oracle = check_inputs(dataset, values, None, labels, dro)
-            task = Task(dataset.index, None, features, compute)
-            erm, erm_history = train_erm(task, config.erm)
-            erm = replace(erm, classes=classes, columns=columns.get(PENULTIMATE))
+            checked = check_inputs(dataset, values, None, labels, dro)
+            task = Task(checked.index, None, features, compute)
+            erm = train_erm(task, config.erm)
+            erm = erm._replace(
+                model=replace(erm.model, classes=classes, columns=columns.get(PENULTIMATE))
+            )
 
-        rules = fit_cavs(dataset.index, features, embedded, labels)
-        assignment = fit_labels(dataset.index, features, rules)
-        diagnoses = diagnose(dataset.index, assignment, embedded, erm.head, features)
-        groups = {"inferred": assignment.attributes, "true": oracle}
-        model, history, test = train_dro(task, erm, features, groups, dro)
-    result = evaluate(dataset, assignment, diagnoses, test, dro, source)
-    shown = pictures if y is None else None
-    run = Run(result, dataset, shown, assignment, erm_history, history, dict(config))
-    return Result(run, model, erm, test)
+        index, known = checked.index, checked.known
+        assignment = fit_labels(
+            index, features, fit_cavs(index, features, embedded, known, labels), known
+        )
+        diagnoses = diagnose(index, assignment, embedded, erm.heads, features)
+        groups = {"inferred": assignment.to_learn_from, "true": checked.oracle}
+        model, history, graded = train_dro(task, erm, features, groups, dro)
+    dataset, shown = replace(dataset, index=index), pictures if y is None else None
+    result = evaluate(
+        dataset, assignment, diagnoses, graded, origin_of(dro, history, index), source
+    )
+    run = Run(result, dataset, shown, assignment, graded, [erm.history, history], dict(config))
+    return Result(run, model, erm.model)

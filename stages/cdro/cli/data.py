@@ -1,15 +1,17 @@
-"""The commands that take data: `cdro inspect`, `cdro fit` and `cdro init`."""
+"""The commands that take data: `cdro inspect`, `cdro fit`, `cdro audit` and `cdro init`."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import cdro
-from cdro.config.params import Tree, read_yaml, settings_from
+from cdro.config.params import Tree, given_in, read_yaml, settings_from
 from cdro.core.errors import CdroError
 from cdro.project.init import make_project
 
 OPTIONS = {"backbone": "model.backbone", "label": "data.label", "together": "data.together"}
+OPTIONS |= {"known": "labels.known"}
 
 
 def inspect(data: Path, **options: Any) -> None:
@@ -17,11 +19,22 @@ def inspect(data: Path, **options: Any) -> None:
 
 
 def fit(data: Path, out: Path, **options: Any) -> None:
+    _run(cdro.fit, _params(data, **options), out)
+
+
+def audit(
+    data: Path, out: Path, predictions: Path | None, model: str | None, **options: Any
+) -> None:
+    if (predictions is None) == (model is None):
+        raise CdroError("Give either --predictions or --model.")
+    _run(cdro.audit, _params(data, **options), out, predictions=predictions, model=model)
+
+
+def _run(job: Callable[..., Any], params: Tree, out: Path, **audited: Any) -> None:
     from cdro.report.result import check_destination
 
-    params = _params(data, **options)
-    check_destination(out)
-    result = cdro.fit(settings=params)
+    check_destination(out, given_in(params).get("labels.known"), audit=bool(audited))
+    result = job(settings=params, **audited)
     result.save(out)
     print(f"\n{result}\nOpen {out / 'report.html'} in a browser.")
 

@@ -3,7 +3,7 @@
 from cdro.config.params import Tree
 from cdro.config.settings import DECLARED
 from cdro.core.errors import CdroError
-from cdro.training.methods import Method
+from cdro.training.methods import METHODS, Method
 
 
 class NoEffectError(CdroError):
@@ -40,6 +40,7 @@ def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_proj
             "pretrained": (images and model["backbone"] != "lenet", "a pretrained backbone"),
             "trained body": (trains_body, "a backbone that trains"),
             "Group DRO": (method.group_dro, "a method with the Group DRO loss"),
+            "our method": (method is METHODS["concept_dro"], "method=concept_dro"),
             "balanced body": (balanced and trains_body, "groups, and a backbone that trains"),
             "balanced head": (balanced and not trains_body, "groups, and a frozen backbone"),
         }

@@ -1,4 +1,4 @@
-"""Pinning the pretrained models that settings name to what those names stand for today."""
+"""Pinning the models and tables that settings name to what those names stand for today."""
 
 from pathlib import Path
 
@@ -15,6 +15,8 @@ def pin_models(settings: Settings) -> Settings:
         settings = settings.updated("model", fingerprint=digest(*local))
     elif model.backbone not in ("", "lenet"):
         settings = settings.updated("model", fingerprint=backbone_commit(model.backbone))
+    if (known := settings.labels.known) and known.is_file():
+        settings = settings.updated("labels", fingerprint=digest(known))
     if concepts.source == "generated":
         if Path(concepts.generator).is_dir():  # too large to read at every run
             fingerprint = listing_digest(Path(concepts.generator))

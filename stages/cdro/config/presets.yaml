@@ -110,6 +110,7 @@ tuned:
   common:
     labels: {rule: joint}
     training: {optimizer: adamw, schedule: cosine, select: best, epochs: null}
+    dro: {smallest: 3, fallback: true}
   scratch:
     model: {mean: 0}
     training: {lr: 3.0e-3, batch_size: 128, steps: 2000, augment: affine}

@@ -25,7 +25,8 @@ class Dataset:
 
     @property
     def notes(self) -> list[str]:
-        return self.index.notes
+        pooled = "With a frozen backbone, heads are cross-fitted over all of those images instead."
+        return [*self.index.notes, *self.index.made, *[pooled] * (self.index.folds is not None)]
 
     @property
     def table(self) -> "pd.DataFrame":

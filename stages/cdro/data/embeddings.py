@@ -33,7 +33,7 @@ def read_embeddings(
 
     `y` has the classes, or is a DataFrame with `label` and perhaps `split` and true values.
     """
-    if isinstance(X, str | Path | dict):
+    if isinstance(X, str | Path) or PENULTIMATE not in _by_depth(X):
         cause = "With y, the first argument should be embeddings, as (rows, width)."
         advice = "For a folder or table of images, leave y out, and give concepts=... by name."
         raise CdroError(cause, advice)
@@ -46,7 +46,7 @@ def read_embeddings(
         raise CdroError("X and y have the same rows in different orders.", "Give y.loc[X.index].")
 
     # A row is placed by its content, so copies share a split and the rows' order does not matter.
-    contents = [digest(row) for row in next(iter(features.values()))]
+    contents = [digest(row) for row in features[PENULTIMATE]]
     given, units = _describe(y.drop(columns="label"), settings) if in_table else ({}, {})
     table = pd.DataFrame({"split": "", **given, "path": [*map(str, names)]}, dtype=object)
     index, same = index_of(table, [], Attribute([*map(str, classes)], codes)), codes_of(contents)

@@ -3,15 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from cdro.core.arrays import Ints
+from cdro.core.arrays import Flags, Ints
 
 SPLITS = ("train", "val", "test")
 LEFT_OUT = -1
 UNKNOWN = -1
+FOLDS, NO_FOLD = 5, -1
 UNNAMED = "a"  # SubpopBench's column of true values, which does not say what they are of
 
 
@@ -25,18 +27,57 @@ class Index:
     splits: Ints  # positions in SPLITS, or LEFT_OUT
     notes: list[str]  # what a reader of the results should know about this copy of the data
     units: Ints | None = None  # images with one id are copies, or of one patient, lesion or video
+    folds: Ints | None = (
+        None  # for cross-fitting. Images of a split that the user gave have NO_FOLD
+    )
+    given: list[str] = field(default_factory=lambda: [*SPLITS])  # the splits that we did not make
+    made: list[str] = field(default_factory=list)  # notes on the splits that we did make
+    hashes: Ints | None = None  # the start of each file's SHA-256
+    audited: Ints | None = None  # the images that an audit grades
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    def name_of(self, predicted: int) -> str:
+        """An audited model may predict a class that the data lacks."""
+        return self.classes[predicted] if predicted < len(self.classes) else "(another class)"
+
     def rows(self, split: str) -> Ints:
         return np.flatnonzero(self.splits == SPLITS.index(split))
+
+    @property
+    def training(self) -> Ints:
+        return self.rows("train") if self.folds is None else np.flatnonzero(self.folds != NO_FOLD)
+
+    @property
+    def validation(self) -> Ints:
+        return self.rows("val") if self.folds is None else self.training
+
+    @property
+    def cross_fitted(self) -> bool:
+        """Whether models are graded on every image, each by a head that did not learn from it."""
+        return self.folds is not None and "test" not in self.given
+
+    @property
+    def graded(self) -> Ints:
+        if self.audited is not None:
+            return self.audited
+        return self.training if self.cross_fitted else self.rows("test")
+
+    @property
+    def parts(self) -> list[Ints]:
+        """The training images, and then each split that lies outside them."""
+        others = (self.rows(split) for split in ("val", "test"))
+        return [self.training, *(rows for rows in others if not np.isin(rows, self.training).all())]
 
 
 @dataclass(frozen=True)
 class Attribute:
     values: list[str]
     codes: Ints  # for each image, a position in `values`, or UNKNOWN
+
+    def without(self, images: Flags) -> Self:
+        return replace(self, codes=np.where(images, UNKNOWN, self.codes))
 
     def recoded(self, values: list[str]) -> Ints:
         """The codes as positions in other `values`, matched by name in any letter case."""
@@ -57,7 +98,9 @@ class Truth:
 
     def find(self, name: str) -> Attribute | None:
         """The attribute of this name, whatever its letter case, spaces and underscores."""
-        return next((a for key, a in self.attributes.items() if _plain(key) == _plain(name)), None)
+        return next(
+            (a for key, a in self.attributes.items() if plain_name(key) == plain_name(name)), None
+        )
 
     def about(self, suspects: Collection[str]) -> Attributes:
         """The true values of each of `suspects` that has them. A lone one may have UNNAMED's."""
@@ -72,5 +115,5 @@ class Truth:
         return (self.about(suspects) or own) if self.shortcuts in ([], [UNNAMED]) else own
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name).casefold())

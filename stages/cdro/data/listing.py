@@ -110,15 +110,15 @@ class Listing:
 
         Unless they may have `moved`, they must lie in the folder that it names.
         """
-        *folders, name = _plain(posixpath.normpath(cell.replace("\\", "/"))).split("/")
-        found = self._by_name.get(name) or self._by_name.get(_stem(name), [])
+        *folders, name = plain(posixpath.normpath(cell.replace("\\", "/"))).split("/")
+        found = self._by_name.get(name) or self._by_name.get(stem_of(name), [])
         # A folder that is here and lacks the file is not made up for by a namesake in another.
         for folder in (
             folder for folder in folders[-1:] if folder in self._folder_names or not moved
         ):
-            found = [path for path in found if folder in _plain(path).split("/")[:-1]]
+            found = [path for path in found if folder in plain(path).split("/")[:-1]]
         for folder in reversed(folders[:-1]) if len(found) > 1 else ():
-            found = [path for path in found if folder in _plain(path).split("/")[:-1]] or found
+            found = [path for path in found if folder in plain(path).split("/")[:-1]] or found
         return found
 
     @property
@@ -132,14 +132,14 @@ class Listing:
     @cached_property
     def _folder_names(self) -> set[str]:
         folders = {path.rpartition("/")[0] for path in self.images}
-        return {name for folder in folders for name in _plain(folder).split("/")}
+        return {name for folder in folders for name in plain(folder).split("/")}
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in self.images + [p for p in self.others if suffix_of(p) in UNREADABLE]:
-            name = _plain(path.rpartition("/")[2])
-            for key in {name, _stem(name)}:
+            name = plain(path.rpartition("/")[2])
+            for key in {name, stem_of(name)}:
                 found[key].append(path)
         return found
 
@@ -153,11 +153,11 @@ class Listing:
             return False
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return (text if text.isascii() else unicodedata.normalize("NFC", text)).casefold()
 
 
-def _stem(name: str) -> str:
+def stem_of(name: str) -> str:
     """Without an image's suffix. A number also loses the zeros that a spreadsheet would drop."""
     stem, suffix = posixpath.splitext(name)
     stem = stem if suffix in IMAGES or suffix in UNREADABLE or suffix == ".0" else name

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -33,7 +34,7 @@ READERS: dict[str, Callable[[DataSettings], Source]] = {
 }
 
 
-def read_dataset(settings: DataSettings, given: object = None) -> Dataset:
+def read_dataset(settings: DataSettings, given: object = None, to_train: bool = True) -> Dataset:
     """Read the data set, or the `given` DataFrame in its place, and open every image to check it."""
     frame = given if isinstance(given, pd.DataFrame) else None
     source = READERS[settings.reader](settings) if frame is None else custom.read(settings, frame)
@@ -48,13 +49,16 @@ def read_dataset(settings: DataSettings, given: object = None) -> Dataset:
         index = settle_splits(
             index, index.paths, codes_of(digests), copies, source.units, settings.seed
         )
+    index = replace(index, hashes=np.array([int(digest[:15], 16) for digest in digests]))
     levels: Scale = "own"
     if deep := [ranges[row] for row in index.rows("train") if row in ranges]:
         low, high = levels = common_levels(deep)
         index.notes.append(
             f"Images of over 8 bits are shown with {low:g} black and {high:g} white."
         )
-    return Dataset(checked(index), truth, ImageFiles([*files], digests, levels))
+    return Dataset(
+        checked(index) if to_train else index, truth, ImageFiles([*files], digests, levels)
+    )
 
 
 def index_of(table: pd.DataFrame, notes: list[str], label: Attribute | None = None) -> Index:
@@ -85,7 +89,7 @@ def _encode(column: "pd.Series[str]") -> Attribute:
 
 
 def checked(index: Index) -> Index:
-    said = "".join(f"\n  {note}" for note in index.notes)
+    said = "".join(f"\n  {note}" for note in index.notes + index.made)
     for split in SPLITS:
         if not len(index.rows(split)):
             advice = f"Each class needs three distinct images or units. The data was read so:{said}"

@@ -14,7 +14,7 @@ import pandas as pd
 
 from cdro.core.arrays import Flags, Floats, Ints
 from cdro.core.errors import some
-from cdro.data.index import LEFT_OUT, SPLITS, Index
+from cdro.data.index import FOLDS, LEFT_OUT, NO_FOLD, SPLITS, Index
 from cdro.data.units import joined
 
 TRAIN, VAL, TEST = range(len(SPLITS))
@@ -47,11 +47,17 @@ def settle_splits(
     units = joined(len(index), copies, *together.values())
     ways = ["a picture (copies and near-copies)"] * (len(np.unique(copies)) < len(index))
     ways += [name for name, ids in together.items() if len(np.unique(ids)) < len(index)]
-    splits, made = _complete(splits, index.labels, units, _lots(keys, units, seed))
+    given, lots = splits, _lots(keys, units, seed)
+    splits, made = _complete(given, index.labels, units, lots)
+    pooled = (splits != LEFT_OUT) & ((splits != TEST) | (TEST not in given))
+    folds = None if VAL in given else np.where(pooled, _folds(index.labels, units, lots), NO_FOLD)
+    named = [name for code, name in enumerate(SPLITS) if code in given]
     if made and ways:
         count = len(np.unique(units))
-        made.append(f"Images that share {' or '.join(ways)} stayed together, as {count:,} units.")
-    return replace(index, splits=splits, units=units, notes=notes + made)
+        notes.append(f"Images that share {' or '.join(ways)} stayed together, as {count:,} units.")
+    return replace(
+        index, splits=splits, units=units, folds=folds, given=named, notes=notes, made=made
+    )
 
 
 def _note(index: Index, rows: Flags, what: str) -> list[str]:
@@ -70,6 +76,12 @@ def _lots(keys: Sequence[str], units: Ints, seed: int) -> Floats:
         first[unit] = min(first.get(unit, key), key)
     texts = (f"{seed} {first[unit]}".encode(errors="surrogateescape") for unit in range(len(first)))
     return np.array([int.from_bytes(hashlib.sha256(text).digest()[:6]) for text in texts]) / 2**48
+
+
+def _folds(labels: Ints, units: Ints, lots: Floats) -> Ints:
+    """Each class's units are dealt out in turn."""
+    classes = labels[np.unique(units, return_index=True)[1]]
+    return np.argsort(np.lexsort([lots, classes]))[units] % FOLDS
 
 
 def _complete(given: Ints, labels: Ints, units: Ints, lots: Floats) -> tuple[Ints, list[str]]:

@@ -1,58 +1,112 @@
-"""Grading both models on the test images, and the dozen numbers that DVC compares."""
+"""Grading the models, the verdicts on them, and the few numbers that DVC compares."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from cdro.core.arrays import Array, Ints, NamedArrays
+from cdro.core.arrays import NamedArrays
 from cdro.core.errors import some
 from cdro.data.dataset import Dataset
-from cdro.data.index import UNKNOWN, Attributes
+from cdro.data.index import FOLDS, Index
+from cdro.evaluation import warnings
+from cdro.evaluation.graded_groups import GradedGroups
 from cdro.evaluation.grading import Accuracy, LabelQuality, grade, grade_labels
 from cdro.evaluation.reliance import Diagnoses, Diagnosis
+from cdro.evaluation.verdicts import FEWEST, ClassUse, Fix, Use, any_use, fixes, uses
 from cdro.groups.assignment import Assignment
 from cdro.groups.groups import Groups
 from cdro.storage.records import Record
+from cdro.training.history import History
 from cdro.training.methods import METHODS
 from cdro.training.settings import RobustTraining
 
-ENOUGH_KNOWN = 60  # true values in each class of test, or else half of the class, to grade by them
-NEARLY_ALL = 0.95  # of train, whose known values then give the groups' shares
 TINY_TEST_GROUP = 30  # below this, an accuracy is uncertain by more than ten points
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the graded predictions come from, in words."""
+
+    method: str
+    trained_on: str = ""
+    selected_by: str = ""
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    seen: bool = False  # whether the model learned from the very images that grade it
 
 
 class Evaluation(Record):
     method: str  # its title
     trained_on: str
     selected_by: str
+    graded_on: str
     concepts: str  # where they came from
-    groups: Literal["true", "inferred"]  # which ones the test images are graded by
+    groups: Literal["true", "inferred"]  # which ones the images are graded by
     group_names: list[str]
     test_sizes: list[int]
-    erm: Accuracy
-    robust: Accuracy
+    erm: Accuracy  # or the audited model's
+    robust: Accuracy | None
+    uses: dict[str, list[ClassUse]]  # by attribute, and empty for one that gives no verdict
+    fixed: Fix | None
+    fixed_by_class: dict[str, Fix]
     labels: LabelQuality
     attributes: dict[str, Diagnosis]
+    warnings: list[str]
     notes: list[str]
 
+    @property
+    def models(self) -> dict[str, Accuracy]:
+        return (
+            {"ERM": self.erm, self.method: self.robust} if self.robust else {self.method: self.erm}
+        )
+
+    def use_of(self, attribute: str) -> Use:
+        return any_use(own.verdict for own in self.uses[attribute])
+
     def group_rows(self) -> list[tuple[Any, ...]]:
-        """Each group's name and test size, and the ERM and robust models' accuracies on it."""
-        columns = self.group_names, self.test_sizes, self.erm.by_group, self.robust.by_group
-        return list(zip(*columns, strict=True))
+        """Each group's name and graded size, and each model's accuracy on it."""
+        accuracies = (accuracy.by_group for accuracy in self.models.values())
+        return list(zip(self.group_names, self.test_sizes, *accuracies, strict=True))
 
     def metrics(self) -> dict[str, Any]:
         def pick(record: Record, *names: str) -> dict[str, float | None]:
             return {n: None if (v := getattr(record, n)) is None else round(v, 4) for n in names}
 
         absent = [name for name, found in self.attributes.items() if not found.finding.shown]
-        accuracies = ("worst_group", "average", "weighted_average")
-        return pick(self.robust, *accuracies) | {
-            "groups": self.groups,
+        names = "worst_group", "worst_group_low", "worst_group_high", "average", "weighted_average"
+        trained = {
+            "fixed": self.fixed,
             "trained_on": self.trained_on,
+            "erm": pick(self.erm, *names),
+        }
+        return pick(self.robust or self.erm, *names) | {
+            "small_groups": sum(size < FEWEST for size in self.test_sizes),
+            "shortcut": any_use(map(self.use_of, self.uses)),
+            "groups": self.groups,
             "concepts": f"not shown by the data: {', '.join(absent)}" if absent else "shown",
-            "erm": pick(self.erm, *accuracies),
+            **(trained if self.robust else {}),
             "labels": pick(self.labels, "precision", "recall", "minority_precision"),
         }
+
+
+def origin_of(settings: RobustTraining, history: History, index: Index) -> Origin:
+    method = METHODS[settings.method]
+    split = (
+        method.split if index.folds is None else "all" if index.cross_fitted else "train and val"
+    )
+    if not history.step or history.fell_back:
+        cause = (
+            f"{method.title} did no better on the worst group"
+            if history.step
+            else "No concept made groups"
+        )
+        note = f"{cause}, so the result is the ERM model itself."
+        return Origin(method.title, f"{split}, no groups", "ERM's own rule", (note,))
+    judge = "of val" if index.folds is None else "in cross-fitting"
+    selected_by = f"the worst {'true' if method.groups == 'true' else 'inferred'} group {judge}"
+    selected_by = "nothing: the last step is kept" if settings.select == "last" else selected_by
+    return Origin(method.title, f"{split}, {method.groups} groups", selected_by)
 
 
 def evaluate(
@@ -60,84 +114,80 @@ def evaluate(
     assignment: Assignment,
     diagnoses: Diagnoses,
     probabilities: NamedArrays,
-    settings: RobustTraining,
+    origin: Origin,
     concepts: str,
 ) -> Evaluation:
-    """`probabilities` has those that the `erm` and `robust` models gave the test images."""
-    predictions = {name: found.argmax(axis=1) for name, found in probabilities.items()}
-    index, truth = data.index, data.truth
-    train, test = index.rows("train"), index.rows("test")
-    true, mixed, graded_by = _true_groups(data, assignment)
-    groups, guessed = Groups.of(index, true | mixed), Groups.of(index, assignment.attributes)
-    train_sizes: Array = groups.sizes(train)
-    if train_sizes.sum() < NEARLY_ALL * len(train):
-        # The inferred groups' shares stand in, each spread as its test images are over true groups.
-        known = test[groups.ids[test] != UNKNOWN]
-        typical = guessed.sizes(train) / guessed.sizes(known).clip(1)
-        train_sizes = np.bincount(groups.ids[known], typical[guessed.ids[known]], len(groups.names))
-    right = {name: predicted == index.labels[test] for name, predicted in predictions.items()}
-    accuracy = {name: grade(flags, test, groups, train_sizes) for name, flags in right.items()}
+    """`probabilities` has what `erm` and any `robust` model gave the graded images.
 
-    notes = [note.encode(errors="replace").decode() for note in index.notes] + graded_by
-    if not truth.shortcuts and truth.attributes and not truth.about(assignment.inferred):
-        wanted, found = some(list(assignment.inferred)), some(list(truth.attributes))
-        notes.append(f"To grade by true values, name their column {wanted}, not {found}.")
-    method = METHODS[settings.method]
-    trained_on = f"{method.split}, {method.groups} groups"
-    selected_by = f"the worst {'true' if method.groups == 'true' else 'inferred'} group of val"
-    if settings.select == "last":
-        selected_by = "nothing: the last step is kept"
-    if not assignment.shown and method.groups == "inferred":
-        notes.append("With no concept to make groups from, the result is the ERM model itself.")
-        trained_on, selected_by = "train, no groups", "ERM's own rule"
-    sizes = groups.sizes(test)
-    if tiny := _named(groups, sizes, below=TINY_TEST_GROUP):
-        notes.append(f"Test groups too small to grade reliably: {tiny}.")
-    if tiny := _named(guessed, guessed.sizes(train), below=2):
-        notes.append(f"Inferred training groups that are empty or have one image: {tiny}.")
-    for name, predicted in predictions.items():
-        if np.ptp(predicted) == 0:
-            model, section = ("ERM", "erm") if name == "erm" else ("robust", "dro")
-            always = index.classes[predicted[0]]
-            cause = f"The {model} model collapsed: it calls every image {always}."
-            notes.append(f"{cause} Check lr, weight_decay and steps under `{section}`.")
+    It may also have the `validation` images', from the last of those.
+    """
+    index, graded = data.index, GradedGroups.of(data, assignment)
+    predicted = {name: found.argmax(axis=1) for name, found in probabilities.items()}
+    on_validation = predicted.pop("validation", None)
+    right = {name: own == index.labels[index.graded] for name, own in predicted.items()}
+    sample = graded.sample()
+    drawn = {name: sample.accuracies(flags) for name, flags in right.items()}
+    accuracy = {name: grade(right[name], drawn[name], graded) for name in right}
+
+    always = {name: warnings.collapsed_on(index, own) for name, own in predicted.items()}
+    found = [*origin.warnings, *_collapses(always)]
+    if on_validation is not None:
+        flags = on_validation == index.labels[index.validation], [*right.values()][-1]
+        found += warnings.shift(index, Groups.of(index, assignment.attributes), *flags)
+
+    by_attribute: dict[str, list[ClassUse]] = {name: [] for name in assignment.inferred}
+    for name, attribute in graded.attributes.items() if not (always["erm"] or origin.seen) else ():
+        own = graded.sample(name)
+        by_attribute[name] = uses(
+            own, own.accuracies(right["erm"]), index.classes, attribute.values
+        )
+    fixed, by_class = (
+        fixes(sample, drawn["erm"], drawn["robust"]) if "robust" in drawn else (None, [])
+    )
+
+    made = index.made if index.folds is None and index.audited is None else []
+    sizes, notes = (
+        graded.groups.sizes(index.graded),
+        [*index.notes, *made, *graded.notes, *origin.notes],
+    )
+    if tiny := [f"{graded.groups.names[g]} ({sizes[g]})" for g in np.flatnonzero(sizes < FEWEST)]:
+        cause = f"Too small to grade on their own: {some(tiny)}."
+        found.append(
+            f"{cause} The range of the worst group allows for them, and its figure cannot."
+        )
     return Evaluation(
-        method=method.title,
-        trained_on=trained_on,
-        selected_by=selected_by,
+        method=origin.method,
+        trained_on=origin.trained_on,
+        selected_by=origin.selected_by,
+        graded_on=_graded_on(index, "robust" in right),
         concepts=concepts,
-        groups="true" if true and not mixed else "inferred",
-        group_names=groups.names,
+        groups="true" if graded.attributes and not graded.trust else "inferred",
+        group_names=graded.groups.names,
         test_sizes=sizes.tolist(),
-        labels=grade_labels(index, assignment.attributes, truth),
+        erm=accuracy["erm"],
+        robust=accuracy.get("robust"),
+        uses=by_attribute,
+        fixed=fixed,
+        fixed_by_class=dict(zip(index.classes, by_class, strict=False)),
+        labels=grade_labels(index, assignment.attributes, data.truth),
         attributes=diagnoses,
-        notes=notes,
-        **accuracy,
+        warnings=found,
+        notes=[note.encode(errors="replace").decode() for note in notes],
     )
 
 
-def _true_groups(data: Dataset, assignment: Assignment) -> tuple[Attributes, Attributes, list[str]]:
-    """The true values that can grade test, the inferred ones that have none, and notes on both."""
-    test, true = data.index.rows("test"), {}
-    labels, known = data.index.labels[test], np.ones(len(test), bool)
-    for name, attribute in data.truth.defining(assignment.inferred).items():
-        has, sizes = attribute.codes[test] != UNKNOWN, np.bincount(labels)
-        if (np.bincount(labels, has) >= np.minimum(sizes / 2, ENOUGH_KNOWN)).all():
-            true[name], known = attribute, known & has
-    if not true or not known.any():
-        note = "The test images lack true values, so they are graded by inferred groups."
-        return {}, assignment.attributes, [note]
-    benchmark = true.keys() <= set(data.truth.shortcuts)
-    mixed = {n: a for n, a in assignment.attributes.items() if n not in true and not benchmark}
-    notes = [
-        f"Test groups have true values of {some([*true])}, and inferred ones of {some([*mixed])}."
-    ] * bool(mixed)
-    if not known.all():
-        notes.append(
-            f"{(~known).sum():,} test images lack a true value, and count only in the average."
-        )
-    return true, mixed, notes
+def _collapses(always: dict[str, str | None]) -> list[str]:
+    names = {"erm": "ERM model" if "robust" in always else "model", "robust": "robust model"}
+    advice = " Add images of the other classes, or check lr, weight_decay and steps."
+    return [
+        f"The {names[model]} collapsed: it calls nearly every image {label}."
+        + advice * (len(always) > 1)
+        for model, label in always.items()
+        if label is not None
+    ]
 
 
-def _named(groups: Groups, sizes: Ints, below: int) -> str:
-    return some([f"{groups.names[g]} ({sizes[g]})" for g in np.flatnonzero(sizes < below)])
+def _graded_on(index: Index, trained: bool) -> str:
+    if not trained:
+        return f"{len(index.graded):,} images"
+    return f"all images, by cross-fitting in {FOLDS} folds" if index.cross_fitted else "test"

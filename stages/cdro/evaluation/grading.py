@@ -2,38 +2,41 @@
 
 import numpy as np
 
-from cdro.core.arrays import Array, Flags, Ints
+from cdro.core.arrays import Flags, Floats
 from cdro.data.index import UNKNOWN, Attribute, Attributes, Index, Truth
+from cdro.evaluation.graded_groups import GradedGroups
+from cdro.evaluation.verdicts import FEWEST
 from cdro.groups.groups import Groups
 from cdro.storage.records import Record
 
-RESAMPLES = 2000
-
 
 class Accuracy(Record):
-    worst_group: float
-    worst_group_interval: tuple[float, float]  # 95%, by bootstrap
+    worst_group: float | None = None  # as measured, with each class's smallest groups pooled
+    worst_group_low: float | None = None  # a 90% range for the worst true group, on new images
+    worst_group_high: float | None = None
     average: float  # over images
     weighted_average: float  # over groups, each weighted by its share of the training images
     by_group: list[float | None]
 
 
-def grade(correct: Flags, rows: Ints, groups: Groups, train_sizes: Array) -> Accuracy:
-    """`correct` has an entry for each of `rows`."""
-    sizes, shares = groups.sizes(rows), groups.shares(rows, correct)
-    present = sizes > 0
-    # Resampling a group's images comes to drawing its count of right answers from a binomial. Half an
-    # image is added to each side, or a tiny group with no mistakes would seem certain.
-    rng = np.random.default_rng(0)
-    rates = (shares * sizes + 0.5)[present] / (sizes[present] + 1)
-    redrawn = rng.binomial(sizes[present], rates, (RESAMPLES, present.sum()))
-    low, high = np.quantile((redrawn / sizes[present]).min(axis=1), [0.025, 0.975])
-    worst = shares[present].min()
+def grade(correct: Flags, drawn: Floats, graded: GradedGroups) -> Accuracy:
+    """`correct` has an entry for each graded image, and `drawn` is as `Sample.accuracies` gives."""
+    rows, classes, groups = graded.index.graded, len(graded.index.classes), graded.groups
+    sizes, shares, worst = groups.sizes(rows), groups.shares(rows, correct), {}
+    if graded.attributes:
+        low, high = np.quantile(drawn.min(axis=(1, 2)), [0.05, 0.95])
+        pooled = groups.pooled(classes, rows, FEWEST)
+        large = pooled.sizes(rows) >= FEWEST
+        # Where no class has two groups to grade, the figure would be the worst class's.
+        if large.reshape(classes, -1).sum(axis=1).max() > 1:
+            worst["worst_group"] = measured = pooled.shares(rows, correct)[large].min()
+            low, high = min(low, measured), max(high, measured)
+        worst |= {"worst_group_low": low, "worst_group_high": high}
+    weights = graded.train_sizes[sizes > 0] + 1e-9
     return Accuracy(
-        worst_group=worst,
-        worst_group_interval=(min(low, worst), max(high, worst)),
+        **worst,
         average=correct.mean(),
-        weighted_average=float(np.average(shares[present], weights=train_sizes[present] + 1e-9)),
+        weighted_average=float(np.average(shares[sizes > 0], weights=weights)),
         by_group=[share if size else None for share, size in zip(shares, sizes, strict=True)],
     )
 
@@ -84,7 +87,7 @@ def grade_labels(index: Index, inferred: Attributes, truth: Truth) -> LabelQuali
     if not known:
         return LabelQuality()
     ours, theirs = Groups.of(index, guessed), Groups.of(index, known)
-    train, val = (rows[theirs.ids[rows] != UNKNOWN] for rows in map(index.rows, ("train", "val")))
+    train, val = (rows[theirs.ids[rows] != UNKNOWN] for rows in (index.training, index.validation))
     right = ours.ids == theirs.ids
     present = theirs.sizes(val) > 0
 

@@ -18,15 +18,20 @@ def save_evaluation(folder: Path, result: Evaluation, index: Index, test: NamedA
     result.save(folder / "evaluation/result.json")
     save_text(folder / "metrics.json", json.dumps(result.metrics(), indent=2) + "\n")
     save_text(folder / "evaluation/summary.txt", summarise(result))
-    header = ["group", "test_images", "erm", "robust"]
-    save_csv(folder / "evaluation/groups.csv", header, result.group_rows())
-    header = ["path", "label", "prediction", "probability", "erm_prediction", "erm_probability"]
-    rows = (
-        [index.paths[row], index.classes[index.labels[row]]]
-        + [cell for p in both for cell in (index.classes[p.argmax()], p.max())]
-        for row, *both in zip(index.rows("test"), test["robust"], test["erm"], strict=True)
+    models = ["erm", "robust"] if result.robust else ["accuracy"]
+    save_csv(
+        folder / "evaluation/groups.csv", ["group", "test_images", *models], result.group_rows()
     )
-    save_csv(folder / "evaluation/predictions.csv", header, rows)
+    columns: dict[str, list[object]] = {"path": [index.paths[row] for row in index.graded]}
+    columns["label"] = [index.classes[label] for label in index.labels[index.graded]]
+    for prefix, model in {"": "robust", "erm_": "erm"}.items() if result.robust else [("", "erm")]:
+        columns[f"{prefix}prediction"] = [
+            index.name_of(best) for best in test[model].argmax(axis=1)
+        ]
+        columns |= (
+            {f"{prefix}probability": test[model].max(axis=1).tolist()} if result.robust else {}
+        )
+    save_csv(folder / "evaluation/predictions.csv", [*columns], zip(*columns.values(), strict=True))
 
 
 def save_curves(folder: Path, histories: Mapping[str, History]) -> None:

@@ -8,15 +8,16 @@ from numpy.random import Generator
 
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
 from cdro.core.arrays import PENULTIMATE, Floats, Ints
-from cdro.core.moments import means_by, unit
+from cdro.core.moments import centred, means_by, unit
 from cdro.data.index import Index
 from cdro.encoders.features import Features
 from cdro.groups.assignment import Assignment, Detection
 from cdro.groups.groups import Groups
 from cdro.storage.records import Record
-from cdro.training.model import Head
+from cdro.training.model import Head, Heads, held_out
 
 RESAMPLED, RANDOM, IMAGES = 20, 200, 5000  # concepts of each kind, and images to test them on
+TYPICAL = 8
 
 
 class Tcav(Record):
@@ -60,6 +61,7 @@ def _resampled(codes: Ints, rng: Generator) -> Ints:
 class Diagnosis(Record, frozen=False):
     finding: Detection
     values: list[str]
+    typical: list[list[int]] = []  # among each value's concept images, those nearest to their mean
     # The rest is left out for a concept that the data does not show.
     sizes: list[list[int]] = []  # training images, by class and value
     association: float | None = None  # Cramér's V between class and value, in train
@@ -68,31 +70,47 @@ class Diagnosis(Record, frozen=False):
     majority_accuracy: float | None = None
     minority_accuracy: float | None = None
 
-    @property
-    def accuracy_gap(self) -> float | None:
-        if self.majority_accuracy is None or self.minority_accuracy is None:
-            return None
-        return self.majority_accuracy - self.minority_accuracy
-
 
 Diagnoses = dict[str, Diagnosis]  # by attribute
 
 
+def describe(index: Index, assignment: Assignment, concepts: EmbeddedConcepts) -> Diagnoses:
+    """What can be said with no model."""
+    diagnoses = {}
+    for name, own in assignment.inferred.items():
+        typical = _typical(concepts[name], own.detection.depth)
+        diagnoses[name] = found = Diagnosis(
+            finding=own.detection, values=own.values, typical=typical
+        )
+        if own.detection.shown:
+            sizes = Groups.of(index, {name: own.attribute}).by_class(index)
+            found.sizes, found.association = sizes.tolist(), cramers_v(sizes)
+    return diagnoses
+
+
+def _typical(concept: EmbeddedConcept, depth: str) -> list[list[int]]:
+    features = unit(concept.features[depth])
+    distances = np.linalg.norm(centred(features, concept.codes), axis=1)
+    by_value = (distances[concept.codes == code] for code in range(len(concept.values)))
+    return [np.argsort(own, kind="stable")[:TYPICAL].tolist() for own in by_value]
+
+
 def diagnose(
-    index: Index, assignment: Assignment, concepts: EmbeddedConcepts, erm: Head, features: Features
+    index: Index, assignment: Assignment, concepts: EmbeddedConcepts, erm: Heads, features: Features
 ) -> Diagnoses:
-    """`features` are the images' in the plain model, whose head is `erm`."""
-    val, inferred = index.rows("val"), assignment.inferred.items()
-    probabilities = erm.probabilities(features[PENULTIMATE][val])
-    diagnoses = {name: Diagnosis(finding=a.detection, values=a.values) for name, a in inferred}
+    """`features` are the images' in the plain model, whose heads are `erm`."""
+    val, diagnoses = index.validation, describe(index, assignment, concepts)
+    probabilities = held_out(erm, features[PENULTIMATE].__getitem__, val, index.folds)
     labels = index.labels[val]
     right = probabilities.argmax(axis=1) == labels
     for name, attribute in assignment.attributes.items():
-        groups = Groups.of(index, {name: attribute})
-        sizes, in_majority = groups.by_class(index), ~groups.minority(index)[val]
-        found = diagnoses[name]
-        found.sizes, found.association = sizes.tolist(), cramers_v(sizes)
-        found.tcav = tcav(concepts[name], erm, probabilities, labels, sizes.argmax(axis=1))
+        found, in_majority = (
+            diagnoses[name],
+            ~Groups.of(index, {name: attribute}).minority(index)[val],
+        )
+        found.tcav = tcav(
+            concepts[name], erm[-1], probabilities, labels, np.argmax(found.sizes, axis=1)
+        )
         found.majority_accuracy = float(right[in_majority].mean()) if any(in_majority) else None
         found.minority_accuracy = None if all(in_majority) else float(right[~in_majority].mean())
     return diagnoses

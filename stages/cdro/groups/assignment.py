@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdro.core.arrays import Floats
+from cdro.core.arrays import Flags, Floats
 from cdro.data.index import LEFT_OUT, SPLITS, Attribute, Attributes, Index
 from cdro.storage.records import Record
 
@@ -18,11 +18,13 @@ class DepthScore(Record):
 
     @property
     def trust(self) -> float:
-        return self.separation * self.match
+        """An estimate of the correlation, within classes, between inferred and true values."""
+        return float(min(1.25 * (self.separation * self.match) ** 1.3, 1))
 
 
 class Detection(Record):
     shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
+    like_class: bool = False  # whether that is because its minority look like wrong labels
     depth: str
     scores: list[DepthScore] = []  # the published rule has none
 
@@ -38,6 +40,8 @@ class InferredAttribute:
     posterior: Floats  # (images, values)
     similarity: Floats  # (images, values): the position along each value's CAV
     components: Floats  # the training images' mixture along each CAV; see `JointRule.components`
+    mislabelled: Flags  # the images whose class label is plainly wrong
+    suspect: Flags  # those that are more like another class than most of its own images are
 
     @property
     def attribute(self) -> Attribute:
@@ -62,6 +66,25 @@ class Assignment:
         """The probability that each image's group is right."""
         certain = np.ones(len(next(iter(self.inferred.values())).posterior))
         return np.prod([certain, *(a.posterior.max(axis=1) for a in self.shown.values())], axis=0)
+
+    @property
+    def doubt(self) -> Floats:
+        """The number of wrong values that each image is expected to have, unshown attributes' too."""
+        others = (np.sort(own.posterior)[:, :-1].sum(axis=1) for own in self.inferred.values())
+        return np.sum([*others], axis=0)
+
+    @property
+    def mislabelled(self) -> Flags:
+        flags = [own.mislabelled & own.detection.shown for own in self.inferred.values()]
+        return np.any(flags, axis=0)
+
+    @property
+    def suspect(self) -> Flags:
+        return np.any([own.suspect & own.detection.shown for own in self.inferred.values()], axis=0)
+
+    @property
+    def to_learn_from(self) -> Attributes:
+        return {name: own.without(self.mislabelled) for name, own in self.attributes.items()}
 
     def table(self, index: Index) -> tuple[list[str], Iterator[list[object]]]:
         """The header and rows of groups.csv, in the order of the data."""

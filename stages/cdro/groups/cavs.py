@@ -11,7 +11,8 @@ from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
 from cdro.core.moments import centred, means_by, unit
 from cdro.encoders.features import Features
-from cdro.groups.mixture import Mixture
+from cdro.groups.mixture import Mixture, with_known
+from cdro.groups.ridge import Ridge
 
 # Past this many features in all, a random part of the images is fitted.
 FITTED_NUMBERS = 100_000_000
@@ -99,33 +100,24 @@ class Fit:
 class Refitter:
     """Ridge regression of the images' values on their features, both taken within the class."""
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
-        images, width = space.within.shape
-        self.inverse = np.linalg.inv(space.scatter + (width + 1e-4 * images) * np.eye(width))
-        spread = space.within @ self.inverse.astype(np.float32)
-        self.leverage = np.einsum("ij,ij->i", spread, space.within)
+    def __init__(self, space: Space, known: Ints) -> None:
+        """`known` has the values that the user has checked, and UNKNOWN for the other images."""
+        self.space, self.known, self.ridge = space, known, Ridge(space.within, space.scatter)
         self.concept_means = means_by(space.concepts, space.codes)
         self.contrasts = helmert(len(self.concept_means)).T
 
     def fit(self, start: Ints) -> Fit:
         """From a first guess at each image's value, refit the CAVs and the mixture in turn."""
-        posterior: Floats = np.eye(len(self.contrasts))[start]
+        posterior = with_known(np.eye(len(self.contrasts))[start], self.known)
         for _ in range(REFITS):
             directions, scores = self._regress(posterior)
-            mixture, posterior = Mixture.fit(scores, self.space.labels, posterior)
+            mixture, posterior = Mixture.fit(scores, self.space.labels, posterior, self.known)
         return Fit(directions, mixture, posterior)
 
-    def concept_accuracy(self, posterior: Floats) -> float:
-        """Accuracy on the concept images of a classifier that saw only the labelled data."""
-        directions, scores = self._regress(posterior)
-        means = posterior.T @ scores / (posterior.sum(axis=0)[:, None] + 1e-9)
-        residuals = scores - posterior @ means
-        noise = residuals.T @ residuals / len(scores) + 1e-6 * np.eye(scores.shape[1])
-        means -= means.mean(axis=0)  # as the concept images are centred
-        weights = np.linalg.solve(noise, means.T)
-        votes = self.space.concepts @ directions @ weights - (means.T * weights).sum(axis=0) / 2
-        return float(np.mean(votes.argmax(axis=1) == self.space.codes))
+    def transfer(self, fit: Fit) -> float:
+        """How well the concept images' places along the CAVs correlate with their values' places."""
+        expected = fit.mixture.means[self.space.codes]
+        return _cosine(self.space.concepts @ fit.directions, expected - expected.mean(axis=0))
 
     def alignment(self, posterior: Floats) -> float:
         """The cosine between how two values differ in the data and in the concept images.
@@ -143,15 +135,13 @@ class Refitter:
         return float(np.average(cosines, weights=abs(overlap[first, second]) + 1e-9))
 
     def _regress(self, posterior: Floats) -> tuple[Floats, Floats]:
-        """The directions, and each image's scores as if it had been left out of the fit.
-
-        Otherwise wide features would simply confirm each image's current guess.
-        """
+        """The directions, and each image's scores as if it had been left out of the fit."""
         space = self.space
-        targets = centred(posterior @ self.contrasts, space.labels)
-        directions = self.inverse @ (targets.T.astype(np.float32) @ space.within).T
-        scores = space.project(directions)
-        errors = targets - centred(scores, space.labels)
-        scores -= (self.leverage / (1 - self.leverage))[:, None] * errors
+        directions, scores = self.ridge.left_out(centred(posterior @ self.contrasts, space.labels))
+        scores = scores + (space.class_means @ directions)[space.labels]
         size = scores.std() + 1e-12
         return directions / size, scores / size
+
+
+def _cosine(first: Floats, second: Floats) -> float:
+    return float((first * second).sum() / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12))

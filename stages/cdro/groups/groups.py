@@ -32,9 +32,24 @@ class Groups:
         sizes = self.sizes(rows)
         return self.sizes(rows[flags]) / np.where(sizes > 0, sizes, np.nan)
 
+    def pooled(self, classes: int, rows: Ints, smallest: int) -> Self:
+        """With each class's groups of under `smallest` of `rows` made one.
+
+        If that is still too small, it joins the class's largest.
+        """
+        sizes = self.sizes(rows).reshape(classes, -1)
+        own, small = np.arange(sizes.size).reshape(sizes.shape), sizes < smallest
+        enough = (sizes * small).sum(axis=1) >= smallest
+        hosts = own[:, 0] + np.where(enough, (sizes * small).argmax(axis=1), sizes.argmax(axis=1))
+        names = list(self.names)
+        for host in hosts[enough]:
+            names[host] += " and other rare values"
+        moved = np.append(np.where(small, hosts[:, None], own), UNKNOWN)
+        return type(self)(names, moved[self.ids])
+
     def by_class(self, index: Index) -> Ints:
         """The training images' sizes, with a row for each class."""
-        return self.sizes(index.rows("train")).reshape(len(index.classes), -1)
+        return self.sizes(index.training).reshape(len(index.classes), -1)
 
     def minority(self, index: Index) -> Flags:
         """Whether each image lies outside its class's largest training group."""

@@ -5,10 +5,11 @@ import numpy as np
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
 from cdro.core.arrays import Floats, Ints, chunks
 from cdro.core.errors import choose
-from cdro.data.index import Index
+from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.features import Features
 from cdro.groups.assignment import Assignment, InferredAttribute
 from cdro.groups.joint import JointRule, fit_joint_rule
+from cdro.groups.mixture import with_known
 from cdro.groups.published import PublishedRule, fit_published_rule
 from cdro.groups.settings import LabelSettings
 
@@ -17,34 +18,52 @@ Rules = dict[str, Rule]  # by attribute
 
 
 def fit_cavs(
-    index: Index, features: Features, concepts: EmbeddedConcepts, settings: LabelSettings
+    index: Index,
+    features: Features,
+    concepts: EmbeddedConcepts,
+    known: Attributes,
+    settings: LabelSettings,
 ) -> Rules:
     """Each attribute's CAVs, with the rule that turns positions along them into values."""
-    labels = index.labels[train := index.rows("train")]
-    return {name: fit_rule(features, train, labels, c, settings) for name, c in concepts.items()}
+    rows, rules = index.training, {}
+    for name, concept in concepts.items():
+        checked = known[name].codes[rows] if name in known else None
+        rules[name] = fit_rule(features, rows, index.labels[rows], concept, settings, checked)
+    return rules
 
 
-def fit_labels(index: Index, features: Features, rules: Rules) -> Assignment:
-    inferred, train = {}, index.rows("train")
+def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes) -> Assignment:
+    inferred, (train, *others) = {}, index.parts
     for name, rule in rules.items():
         scores = similarities(rule, features)
         posterior = np.full(scores.shape, 1 / len(rule.values))
         posterior[train] = rule.training_posterior(scores[train], index.labels[train])
-        for rows in map(index.rows, ("val", "test")):
+        for rows in others:
             posterior[rows] = rule.posterior(scores[rows], index.labels[rows])
-        curves = rule.components(scores[train])
-        inferred[name] = InferredAttribute(rule.values, rule.detection, posterior, scores, curves)
+        posterior = with_known(posterior, known[name].codes) if name in known else posterior
+        wrong, suspect = np.zeros((2, len(index)), bool)
+        if isinstance(rule, JointRule):
+            fitted = train[rule.fitted]
+            wrong[fitted], suspect[fitted] = rule.check.wrong, rule.check.leads < 0
+        found = posterior, scores, rule.components(scores[train]), wrong, suspect
+        inferred[name] = InferredAttribute(rule.values, rule.detection, *found)
     return Assignment(inferred)
 
 
 def fit_rule(
-    features: Features, rows: Ints, labels: Ints, concept: EmbeddedConcept, settings: LabelSettings
+    features: Features,
+    rows: Ints,
+    labels: Ints,
+    concept: EmbeddedConcept,
+    settings: LabelSettings,
+    known: Ints | None = None,
 ) -> Rule:
-    """Learn one attribute from the images in `rows`, whose classes are `labels`."""
+    """Learn one attribute from the images in `rows`, which have these `labels` and `known` values."""
     depths = [choose("labels.depth", settings.depth, features)] if settings.depth else [*features]
     if settings.rule == "published":
         return fit_published_rule(concept, depths[-1], settings.seed)
-    return fit_joint_rule({depth: features[depth] for depth in depths}, rows, labels, concept)
+    known = np.full(len(rows), UNKNOWN) if known is None else known
+    return fit_joint_rule(features, depths, rows, labels, concept, known)
 
 
 def similarities(rule: Rule, features: Features) -> Floats:

@@ -9,14 +9,16 @@ from scipy.special import entr
 from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
 from cdro.core.moments import centred, means_by, unit
+from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
 from cdro.groups.assignment import DepthScore, Detection
 from cdro.groups.cavs import Cavs, Fit, Refitter, Space, joint_cavs, sample_to_fit, spaces_of
+from cdro.groups.mislabels import LabelCheck, check_labels
 from cdro.groups.mixture import TAILS
 
 Refitters = dict[str, Refitter]  # by depth
 LEAST_TRUST = 0.4  # below this, the data does not show the concept; docs/method.md has the margins
-STRICTNESS = 4  # the power on concept accuracy, which even a poor fit scores fairly well on
+WIDE = 40  # features, from which a depth has a full say
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class JointRule:
     scale: Floats
     fit: Fit
     fitted: Ints  # which of the training images the fit saw
+    check: LabelCheck  # of their class labels
 
     def similarity(self, features: Floats) -> Floats:
         """(images, values): the position along each value's refitted CAV."""
@@ -53,29 +56,54 @@ class JointRule:
 
 
 def fit_joint_rule(
-    features: Features, rows: Ints, labels: Ints, concept: EmbeddedConcept
+    features: Features,
+    depths: list[str],
+    rows: Ints,
+    labels: Ints,
+    concept: EmbeddedConcept,
+    known: Ints,
 ) -> JointRule:
+    """`labels` and `known` have an entry for each of `rows`. The concept is sought at `depths`."""
     fitted = sample_to_fit(features, len(rows))
-    spaces = spaces_of(features, rows[fitted], labels[fitted], concept)
+    rows, labels, known = (
+        rows[fitted],
+        np.unique(labels[fitted], return_inverse=True)[1],
+        known[fitted],
+    )
+    spaces = spaces_of({depth: features[depth] for depth in depths}, rows, labels, concept)
     cavs = {depth: joint_cavs(space) for depth, space in spaces.items()}
     guesses = {depth: _first_guesses(spaces[depth], cavs[depth]) for depth in spaces}
-    refitters = {depth: Refitter(space) for depth, space in spaces.items()}
+    refitters = {depth: Refitter(space, known) for depth, space in spaces.items()}
 
     fits, scores = {}, {}
     for depth, refitter in refitters.items():
         tried = [refitter.fit(guess) for guess in guesses[depth]]
         scored = [(_score(depth, fit, refitters, cavs), fit) for fit in tried]
-        scores[depth], fits[depth] = max(scored, key=lambda pair: pair[0].trust)
-    best = max(scores.values(), key=lambda score: score.trust)
+        scores[depth], fits[depth] = max(scored, key=lambda pair: _merit(pair[0]))
+    score = max(scores.values(), key=_merit)
+    fit = fits[score.depth]
 
     # If the value never varies within a class at the depth where the concept is clearest, then what
     # other depths take for a minority is their own error.
     clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
-    within_class = centred(np.stack(guesses[clearest], 1) * 1.0, spaces[clearest].labels)
-    shown = bool(abs(within_class).max() > 1e-6) and best.trust >= LEAST_TRUST
-    detection = Detection(shown=shown, depth=best.depth, scores=list(scores.values()))
-    space = spaces[best.depth]
-    return JointRule(concept.values, detection, space.centre, space.scale, fits[best.depth], fitted)
+    varies = abs(centred(np.stack(guesses[clearest], 1) * 1.0, labels)).max() > 1e-6
+    last, values = [*features][-1], fit.posterior.argmax(axis=1)
+    check = check_labels(
+        features[last][rows], labels, values, concept.features[last], concept.codes
+    )
+    clear = (varies and score.trust >= LEAST_TRUST) or np.mean(known != UNKNOWN) >= 0.5
+    detection = Detection(
+        shown=bool(clear and check.distinct),
+        like_class=bool(clear and not check.distinct),
+        depth=score.depth,
+        scores=list(scores.values()),
+    )
+    space = spaces[score.depth]
+    return JointRule(concept.values, detection, space.centre, space.scale, fit, fitted, check)
+
+
+def _merit(score: DepthScore) -> float:
+    return score.separation * score.match
 
 
 def _first_guesses(space: Space, cavs: Cavs) -> list[Ints]:
@@ -86,22 +114,22 @@ def _first_guesses(space: Space, cavs: Cavs) -> list[Ints]:
 
 
 def _score(depth: str, fit: Fit, refitters: Refitters, cavs: dict[str, Cavs]) -> DepthScore:
-    attainable = max(found.accuracy for found in cavs.values())
-    separation = _separation(fit.posterior, refitters[depth].space.labels)
-    match = max(_match(refitter, fit.posterior, attainable) for refitter in refitters.values())
-    accuracy = cavs[depth].accuracy
-    return DepthScore(depth=depth, concept_accuracy=accuracy, separation=separation, match=match)
+    """Every depth has a say in the match, by how well it tells the concept images apart."""
+    chance = 1 / fit.posterior.shape[1]
+    # Among few features, two directions align by chance.
+    says = [max(c.accuracy - chance, 0.01) ** 2 * min(len(c.weights), WIDE) for c in cavs.values()]
+    alignment = np.average(
+        [own.alignment(fit.posterior) for own in refitters.values()], weights=says
+    )
+    return DepthScore(
+        depth=depth,
+        concept_accuracy=cavs[depth].accuracy,
+        separation=_separation(fit.posterior, refitters[depth].space.labels),
+        match=max(alignment, 0) * max(refitters[depth].transfer(fit), 0) ** 0.5,
+    )
 
 
 def _separation(posterior: Floats, labels: Ints) -> float:
     """1 - H(value | class, features) / H(value | class). A copy of the class gets 0."""
     before = entr(means_by(posterior, labels)).sum(axis=1)[labels].sum()
     return float(max(before - entr(posterior).sum(), 0) / (before + 1e-3))
-
-
-def _match(refitter: Refitter, posterior: Floats, attainable: float) -> float:
-    """How far the inferred values are the named concept. `attainable` is the CAVs' best accuracy."""
-    chance = np.bincount(refitter.space.codes).max() / len(refitter.space.codes)
-    room = max(attainable - chance, (1 - chance) / 2)
-    skill = (refitter.concept_accuracy(posterior) - chance) / room
-    return float(max(refitter.alignment(posterior), 0) * np.clip(skill, 0, 1) ** STRICTNESS)

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from cdro.core.arrays import Floats, Ints
 from cdro.core.moments import sums_by
+from cdro.data.index import UNKNOWN
 
 TAILS = 8  # Student's degrees of freedom. Under normal tails, every outlier looks like a minority.
 STEPS = 3  # of expectation-maximisation, after each refit of the CAVs
@@ -20,7 +21,9 @@ class Mixture:
     covariances: Floats  # (values, width, width)
 
     @classmethod
-    def fit(cls, scores: Floats, labels: Ints, posterior: Floats) -> tuple[Self, Floats]:
+    def fit(
+        cls, scores: Floats, labels: Ints, posterior: Floats, known: Ints
+    ) -> tuple[Self, Floats]:
         """Expectation-maximisation from `posterior`, (images, values). Returns the new one too."""
         weights, width = posterior, scores.shape[1]
         for _ in range(STEPS):
@@ -31,7 +34,9 @@ class Mixture:
             own = scatters / (posterior.sum(axis=0)[:, None, None] + 1e-9)
             mixture = cls(means, POOLING * common + (1 - POOLING) * own)
             distances = mixture._distances(scores)
-            posterior = _bayes(mixture._log_density(distances), labels, posterior)
+            posterior = with_known(
+                _bayes(mixture._log_density(distances), labels, posterior), known
+            )
             weights = posterior * (TAILS + width) / (TAILS + distances)
         return mixture, posterior
 
@@ -52,6 +57,12 @@ class Mixture:
     def _log_density(self, distances: Floats) -> Floats:
         spread = np.linalg.slogdet(self.covariances).logabsdet
         return -((TAILS + self.means.shape[1]) * np.log1p(distances / TAILS) + spread) / 2
+
+
+def with_known(posterior: Floats, known: Ints) -> Floats:
+    rows = np.flatnonzero(known != UNKNOWN)
+    posterior[rows] = np.eye(posterior.shape[1])[known[rows]]
+    return posterior
 
 
 def _bayes(log_density: Floats, labels: Ints, posterior: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The settings under `labels`."""
 
+from pathlib import Path
 from typing import Literal
 
 from cdro.core.settings import Seed, setting
@@ -9,5 +10,7 @@ from cdro.storage.records import Record
 class LabelSettings(Record):
     rule: Literal["published", "joint"] = setting("joint or published")
     depth: str | None = setting("to read concepts at, if not the rule's choice", None, "images")
+    known: Path | None = setting("a table of paths and values that you have checked", None)
 
     seed: Seed = 0
+    fingerprint: str = ""  # of that table

@@ -40,6 +40,7 @@ def make_project(folder: Path, params: Tree) -> None:
         check_named(settings.concepts)
     names = ("model.backbone", "concepts.generator")
     paths |= {n: Path(params[n]) for n in names if n in params and Path(params[n]).is_dir()}
+    paths |= {"labels.known": settings.labels.known} if settings.labels.known else {}
     inputs = {name: _from_project(folder, path) for name, path in paths.items()}
     params = {name: value for name, value in params.items() if name not in PATHS} | inputs
     check_apart(settings_of(params, folder), folder)

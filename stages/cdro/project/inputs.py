@@ -23,6 +23,11 @@ def locate_inputs(settings: Settings, workspace: Path) -> Settings:
     for section, key in (("model", "backbone"), ("concepts", "generator")):
         if (name := attrgetter(f"{section}.{key}")(settings)) and (workspace / name).is_dir():
             settings = settings.updated(section, **{key: str(workspace / name)})
+    if known := settings.labels.known:
+        if (workspace / known).resolve().is_relative_to((workspace / "artifacts").resolve()):
+            cause = f"labels.known: {known} is among the outputs, which a run replaces."
+            raise CdroError(cause, "Copy it to another folder, and name the copy.")
+        settings = settings.updated("labels", known=known if known.exists() else workspace / known)
     return settings
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,25 +18,39 @@ from cdro.training.settings import RobustTraining
 Values = Mapping[str, Collection[str]]
 
 
+@dataclass(frozen=True)
+class Checked:
+    index: Index
+    known: Attributes  # from labels.known
+    oracle: Attributes  # the true values that `method` may train on
+
+
 def check_inputs(
     data: Dataset, values: Values, body: Backbone | None, labels: LabelSettings, dro: RobustTraining
-) -> Attributes:
-    """`values` are the concepts', by attribute. Returns the true values that `method` may train on."""
-    index, truth = data.index, data.truth
+) -> Checked:
+    """`values` are the concepts', by attribute. Only a frozen backbone's heads are cross-fitted."""
+    index = (
+        data.index if body is None or body.architecture.frozen else replace(data.index, folds=None)
+    )
     _check_group_count(index, values.values())
     if labels.depth and body:
         choose("labels.depth", labels.depth, [*OF_INPUT, *body.architecture.depths])
-    if taken := sorted({"path", "label", "split", "confidence"} & values.keys()):
-        cause = f"An attribute cannot be called {taken[0]}, a column of groups.csv."
+    if taken := sorted({"path", "label", "split", "confidence", "doubt"} & values.keys()):
+        cause = f"An attribute cannot be called {taken[0]}, a column of our own tables."
         raise CdroError(cause, "Rename it.")
+    known = {}
+    if labels.known:
+        from cdro.groups.known import read_known  # and with it pandas
+
+        known = read_known(labels.known, data, values)
     if METHODS[dro.method].groups != "true":
-        return {}
-    true, rows = truth.defining(values), np.concatenate([index.rows("train"), index.rows("val")])
+        return Checked(index, known, {})
+    true, rows = data.truth.defining(values), np.union1d(index.training, index.validation)
     if not true or any((attribute.codes[rows] == UNKNOWN).any() for attribute in true.values()):
         cause = f"method={dro.method} needs the true values of every training and validation image."
         raise CdroError(cause, "Add a column named after each attribute, or choose another method.")
     _check_group_count(index, (attribute.values for attribute in true.values()))
-    return true
+    return Checked(index, known, true)
 
 
 def _check_group_count(index: Index, values: Iterable[Collection[str]]) -> None:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from cdro.core.arrays import PENULTIMATE, Array
 from cdro.core.moments import centred
+from cdro.data.index import FOLDS
 from cdro.storage.rows import Rows
 from cdro.training.methods import Plan
 from cdro.training.model import Head
@@ -15,7 +16,7 @@ LENGTH = 20  # of a typical feature vector once scaled, so that one learning rat
 
 
 class FrozenBody(nn.Module):
-    """Centres and scales features. In training it also adds another image's variation to each.
+    """Centres and scales features. In training, each also gets another image's variation.
 
     A rare group's few images are soon memorised. Adding `borrow` times a random image's deviation
     from its own group's mean gives them the variety of the whole set, and leaves their group alone.
@@ -23,21 +24,38 @@ class FrozenBody(nn.Module):
 
     centre: Tensor
     deviations: Tensor
+    first: Tensor  # for each image, where the deviations of its fold start, and how many they are
+    count: Tensor
 
     def __init__(self, features: Array | Rows, plan: Plan, borrow: float) -> None:
         super().__init__()
         rows = np.sort(np.random.default_rng(0).permutation(plan.rows)[:SAMPLE])
         sample, self.borrow = features[rows], borrow
         self.gain = LENGTH / float(np.sqrt(sample.var(axis=0).sum()) + 1e-12)
-        ids = plan.groups.ids if plan.groups else plan.labels
-        deviations = centred(sample, ids[rows]) if borrow else sample[:0]
-        self.register_buffer("centre", torch.from_numpy(sample.mean(axis=0)), persistent=False)
-        self.register_buffer("deviations", torch.from_numpy(deviations), persistent=False)
+        arrays = {"centre": sample.mean(axis=0)}
+        if borrow:
+            # A head learns to ignore what is borrowed, so an image lends only within its own fold.
+            folds = np.zeros_like(plan.labels) if plan.folds is None else plan.folds
+            ids = plan.groups.ids if plan.groups else plan.labels
+            order = np.argsort(folds[rows], kind="stable")
+            first, last = np.searchsorted(folds[rows][order], [folds, folds + 1])
+            deviations = centred(sample, (ids * FOLDS + folds)[rows])[order]
+            arrays |= {
+                "deviations": deviations,
+                "first": first.clip(max=len(rows) - 1),
+                "count": last - first,
+            }
+        for name, array in arrays.items():
+            self.register_buffer(name, torch.from_numpy(array), persistent=False)
+
+    def varied(self, features: Tensor, rows: Tensor) -> Tensor:
+        if not self.borrow:
+            return features
+        lots = torch.rand(len(rows), device=rows.device)
+        lenders = self.first[rows] + (lots * self.count[rows]).long()
+        return features.add(self.deviations.index_select(0, lenders), alpha=self.borrow)
 
     def forward(self, features: Tensor) -> dict[str, Tensor]:
-        if self.training and self.borrow:
-            others = torch.randint(len(self.deviations), [len(features)], device=features.device)
-            features = features.add(self.deviations.index_select(0, others), alpha=self.borrow)
         return {PENULTIMATE: (features - self.centre) * self.gain}
 
     def fold(self, head: Head) -> Head:

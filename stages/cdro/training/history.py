@@ -10,6 +10,7 @@ class History(Record, frozen=False):
     val_worst_group: list[float] = []  # empty without groups
     group_weights: dict[str, list[float]] = {}  # Group DRO's, by name
     selected_step: int = 0
+    fell_back: bool = False  # whether the plain model was kept in place of this one
 
     def is_best(self) -> bool:
         """Whether no checkpoint beats the last: by the worst group, if any, and then the average."""

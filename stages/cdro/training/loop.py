@@ -17,6 +17,7 @@ from cdro.storage.rows import Rows
 from cdro.training.augment import augment
 from cdro.training.batches import Batches
 from cdro.training.checkpoint import Checkpoint
+from cdro.training.frozen import FrozenBody
 from cdro.training.history import History
 from cdro.training.methods import Plan
 from cdro.training.objectives import Criterion
@@ -59,6 +60,9 @@ class Trainer:
         self.optimizer = Optimizer(self.network.parameters(), settings)
         self.selected = deepcopy(self.network.state_dict())
         self.history = History()
+        self.scores: list[list[float]] = (
+            [] if plan.folds is None else [[] for _ in range(plan.heads)]
+        )
 
         # The number of images drawn between one checkpoint and the next.
         self.rounds = [len(plan.rows)] * (settings.epochs or 0)
@@ -84,10 +88,9 @@ class Trainer:
                 rng = np.random.default_rng([self.settings.seed, number])
                 torch.manual_seed(rng.integers(2**63))
                 loss = self._train_on(self.plan.draw(images, rng))
-                self._validate(loss)
-                if self.settings.select == "last" or self.history.is_best():
-                    self.selected = deepcopy(self.network.state_dict())
-                    self.history.selected_step = self.step
+                correct = self.correct(self.plan.validation)
+                self._record(loss, correct)
+                self._select(correct)
                 if checkpoint and world.rank == 0:
                     checkpoint.offer(self._state(), self.history)
         self.network.load_state_dict(self.selected)
@@ -107,7 +110,10 @@ class Trainer:
         self.network.train()
         losses = []
         for batch, inputs in self.batches(rows, self.settings.batch_size):
-            features = self._features(inputs, len(batch), self.settings.augment)
+            varied = (
+                self.body.varied(inputs, batch) if isinstance(self.body, FrozenBody) else inputs
+            )
+            features = self._features(varied, len(batch), self.settings.augment)
             loss = self.criterion(self.head, features, batch)
             self.optimizer.step(self.optimizer.gradients(loss), self._learning_rate())
             losses.append(loss.detach())
@@ -136,28 +142,53 @@ class Trainer:
         done = (self.step + 0.5) / self.steps
         return self.settings.lr * min(done / WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
 
-    def _validate(self, loss: float) -> None:
+    def _select(self, correct: Flags) -> None:
+        """Keep each head that is at its best.
+
+        With folds, none is judged by the images that it will be graded on, and an earlier checkpoint
+        stays only if it is clearly better.
+        """
+        plan, last, state = self.plan, self.settings.select == "last", self.network.state_dict()
+        chosen = []
+        for head, scores in enumerate(self.scores):
+            seen = plan.seen_by(head, plan.validation)
+            scores.append(plan.score(plan.validation[seen], correct[seen])[0])
+            chosen.append(last or scores[-1] >= max(scores) - plan.noise)
+        chosen = chosen or [last or self.history.is_best()]
+        if chosen[-1]:
+            self.history.selected_step = self.step
+        for name, tensor in state.items():
+            if all(chosen):
+                self.selected[name] = tensor.clone()
+            elif any(chosen):  # then the heads' layer is all that trains
+                self.selected[name].view(plan.heads, -1)[chosen] = tensor.view(plan.heads, -1)[
+                    chosen
+                ]
+
+    def _record(self, loss: float, correct: Flags) -> None:
         history, groups, dro = self.history, self.plan.groups, self.criterion.dro
-        correct = self.correct(self.plan.validation)
         average = float(correct.mean())
         history.step.append(self.step)
         history.train_loss.append(loss)
         history.val_average.append(average)
         self.bar.set_postfix_str(f"validation {average:.1%}", refresh=False)
-        if groups:
-            worst = float(np.nanmin(groups.shares(self.plan.validation, correct)))
+        if self.plan.judged:
+            worst = self.plan.score(self.plan.validation, correct)[0]
             history.val_worst_group.append(worst)
             self.bar.set_postfix_str(f"worst validation group {worst:.1%}", refresh=False)
         if groups and dro:
-            for name, weight in zip(groups.names, dro.weights.tolist(), strict=True):
+            final = dro.weights.view(dro.heads, -1)[-1, :-1].tolist()
+            for name, weight in zip(groups.names, final, strict=True):
                 history.group_weights.setdefault(name, []).append(weight)
 
     @torch.no_grad()
     def correct(self, rows: Ints) -> Flags:
+        """An image that has a fold is judged by the head that ignores it."""
         self.network.eval()
-        labels = self.criterion.labels
-        correct = [
-            self.head(self._features(inputs, len(batch), "none")).argmax(1) == labels[batch]
-            for batch, inputs in self.batches(rows, max(self.settings.batch_size, 128))
-        ]
-        return torch.cat(correct).cpu().numpy()
+        batches = self.batches(rows, max(self.settings.batch_size, 128))
+        logits = (
+            self.head(self._features(inputs, len(batch), "none")) for batch, inputs in batches
+        )
+        votes = torch.cat([part.view(len(part), self.plan.heads, -1).argmax(2) for part in logits])
+        judges = -1 if self.plan.folds is None else self.plan.folds[rows]
+        return votes.cpu().numpy()[np.arange(len(rows)), judges] == self.plan.labels[rows]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from cdro.core.arrays import Flags, Floats, Ints
+from cdro.data.index import FOLDS
 from cdro.groups.groups import Groups
 
 # From the groups, the rows to learn from, and a function that trains a short ERM model and says which
@@ -20,9 +21,30 @@ class Plan:
     labels: Ints  # every image's class
     rows: Ints  # the images to learn from
     validation: Ints  # the images that checkpoints are judged on
-    groups: Groups | None = None  # with none, they are judged by average accuracy
+    groups: Groups | None = None  # those to learn from
+    judged: Groups | None = None  # those of `validation`. With none, its average accuracy counts
     weights: Floats | None = None  # for sampling each of `rows`; with none, they are shuffled
     robust: bool = False  # whether the loss is Group DRO's
+    folds: Ints | None = None  # every image's. A head that ignores each trains beside the final one
+
+    @property
+    def heads(self) -> int:
+        return 1 if self.folds is None else FOLDS + 1
+
+    @property
+    def noise(self) -> float:
+        """The most that the standard error of a validation score can be."""
+        sizes = self.judged.sizes(self.validation) if self.judged else [len(self.validation)]
+        return float(0.5 / np.sqrt(min(filter(None, sizes))))
+
+    def seen_by(self, head: int, rows: Ints) -> Flags:
+        return np.ones(len(rows), bool) if self.folds is None else self.folds[rows] != head
+
+    def score(self, rows: Ints, correct: Flags) -> tuple[float, float]:
+        """The worst group's accuracy on some of the validation images, and their average."""
+        average = float(correct.sum() / max(len(rows), 1))
+        shares = self.judged.shares(rows, correct) if self.judged else np.empty(0)
+        return float(np.nanmin([average, *shares])), average
 
     def draw(self, count: int, rng: Generator) -> Ints:
         if self.weights is not None:

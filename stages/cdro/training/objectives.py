@@ -5,11 +5,13 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from cdro.core.arrays import Ints
 from cdro.core.errors import CdroError
 from cdro.training.methods import Plan
 from cdro.training.settings import RobustTraining, Training
@@ -25,6 +27,7 @@ class GroupDROLoss(nn.Module):
 
     log_weights: Tensor
     bonus: Tensor
+    heads = 1  # each of which has as many of the groups, and weights that sum to 1
 
     def __init__(self, sizes: ArrayLike, step_size: float = 0.01, adjustment: float = 0.0) -> None:
         super().__init__()
@@ -32,7 +35,7 @@ class GroupDROLoss(nn.Module):
         if not all(isinstance(n, Real) and 0 <= n < math.inf for n in (step_size, adjustment)):
             raise CdroError("step_size and adjustment should be numbers, 0 or more.")
         self.step_size = step_size
-        self.register_buffer("log_weights", (counts > 0).float().log().log_softmax(0))
+        self.register_buffer("log_weights", self._normalised((counts > 0).float().log()))
         self.register_buffer("bonus", adjustment * counts.clamp_min(1).rsqrt())
 
     @property
@@ -56,9 +59,20 @@ class GroupDROLoss(nn.Module):
                 means = zeros.index_add(0, groups, losses.to(zeros.dtype)) / counts
                 stepped = self.log_weights.add(means + self.bonus, alpha=self.step_size)
                 finite = means.isfinite().all()
-                self.log_weights = stepped.log_softmax(0).where(finite, self.log_weights)
+                self.log_weights = self._normalised(stepped).where(finite, self.log_weights)
             shares = (self.weights / counts)[groups]
         return (shares * losses).sum()
+
+    def _normalised(self, log_weights: Tensor) -> Tensor:
+        return log_weights.view(self.heads, -1).log_softmax(1).flatten()
+
+
+class StackedGroupDRO(GroupDROLoss):
+    """The sum of several heads' losses. `sizes` is (heads, groups), and ids run through it by rows."""
+
+    def __init__(self, sizes: Ints, settings: RobustTraining) -> None:
+        self.heads = len(sizes)
+        super().__init__(sizes.ravel(), settings.step_size, settings.adjustment)
 
 
 def _as_counts(sizes: Any) -> Tensor:
@@ -81,41 +95,56 @@ def spread_within_classes(features: Tensor, labels: Tensor, classes: int) -> Ten
     return (within.square().mean() + 1e-3) / (total.square().mean() + 1e-3)
 
 
-def lipschitz_bound(head: nn.Linear, features: Tensor) -> Tensor:
+def lipschitz_bound(weight: Tensor, features: Tensor) -> Tensor:
     """For each class, the most that its loss rises when features move by their own spread.
 
     The worst mean loss within a Wasserstein ball of radius rho is the mean loss plus rho times this.
     With the spread as the unit, a body gains nothing by shrinking the head and growing its features.
     """
     spread = (features.var(0, correction=0).sum() + 1e-12).sqrt()
-    return torch.cdist(head.weight, head.weight).amax(1) * spread
+    return torch.cdist(weight, weight).amax(-1) * spread
 
 
 class Criterion(nn.Module):
+    """The loss of a layer that holds the plan's heads, one after another."""
+
     labels: Tensor
+    seen: Tensor  # (images, heads), as are the next two
     groups: Tensor
     radii: Tensor
 
     def __init__(self, plan: Plan, settings: Training) -> None:
         super().__init__()
-        self.register_buffer("labels", torch.as_tensor(plan.labels).long(), persistent=False)
         self.dro: GroupDROLoss | None = None
-        self.settings, self.pull, self.rho = settings, 0.0, 0.0
+        self.settings, self.heads, self.pull, self.rho = settings, plan.heads, 0.0, 0.0
+        every, heads = np.arange(len(plan.labels)), range(plan.heads)
+        seen = np.stack([plan.seen_by(head, every) for head in heads], axis=1)
+        arrays = {"labels": plan.labels.astype(np.int64), "seen": seen}
         if isinstance(settings, RobustTraining):
             self.pull = settings.pull
             if plan.robust and plan.groups:
-                sizes, self.rho = plan.groups.sizes(plan.rows), settings.rho
-                self.dro = GroupDROLoss(sizes, settings.step_size, settings.adjustment)
-                radii = torch.as_tensor(self.rho / sizes.clip(1) ** 0.5).float()[plan.groups.ids]
-                self.register_buffer("groups", torch.as_tensor(plan.groups.ids), persistent=False)
-                self.register_buffer("radii", radii, persistent=False)
+                # Each head has one more group, of no size and so of no weight, for its own fold.
+                counted = [plan.groups.sizes(plan.rows[seen[plan.rows, head]]) for head in heads]
+                sizes = np.pad(counted, [(0, 0), (0, 1)])
+                sizes[~sizes.any(axis=1), -1] = 1  # unless that fold is all that there is
+                ids = np.where(seen, plan.groups.ids[:, None], -1) % sizes.shape[1]
+                arrays["groups"] = ids = ids + np.arange(plan.heads) * sizes.shape[1]
+                arrays["radii"] = (settings.rho / sizes.clip(1) ** 0.5).astype("f").ravel()[ids]
+                self.dro, self.rho = StackedGroupDRO(sizes, settings), settings.rho
+        for name, array in arrays.items():
+            self.register_buffer(name, torch.as_tensor(array), persistent=False)
 
     def forward(self, head: nn.Linear, features: Tensor, rows: Tensor) -> Tensor:
-        logits, labels = head(features), self.labels[rows]
-        losses = cross_entropy(logits, labels, reduction="none")
+        logits, labels = head(features).view(len(rows) * self.heads, -1), self.labels[rows]
+        losses = cross_entropy(logits, labels.repeat_interleave(self.heads), reduction="none")
+        losses, seen = losses.view(-1, self.heads), self.seen[rows]
         if self.rho:
-            losses = losses + self.radii[rows] * lipschitz_bound(head, features)[labels]
-        loss = self.dro(losses, self.groups[rows]) if self.dro else losses.mean()
+            bounds = lipschitz_bound(head.weight.unflatten(0, (self.heads, -1)), features)
+            losses = losses + self.radii[rows] * bounds.T[labels]
+        if self.dro:
+            loss = self.dro((losses * seen).flatten(), self.groups[rows].flatten())
+        else:
+            loss = ((losses * seen).sum(0) / seen.sum(0).clamp_min(1)).sum()
         if self.pull:
             loss = loss + self.pull * spread_within_classes(features, labels, logits.shape[1])
         return loss

@@ -26,6 +26,8 @@ class RobustTraining(Training):
     step_size: NonNegative = setting("of the group weights", 0.01, needs="Group DRO")
     adjustment: NonNegative = setting("C in small groups' bonus, C / sqrt(size)", 0, "Group DRO")
     rho: NonNegative = setting("Wasserstein radii, rho / sqrt(size)", 0, needs="Group DRO")
+    smallest: Count = setting("images in a group; a class's smaller ones are pooled", 1)
+    fallback: bool = setting("to the plain model, unless this one does better", False, "our method")
     pull: NonNegative = setting("penalty on features' spread in a class", 0, needs="balanced body")
     borrow: NonNegative = setting("how much of another image's variation", 0, needs="balanced head")
 

@@ -1,14 +1,17 @@
 """The two trainings: the plain model, and the one that `method` names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import nn
 
-from cdro.core.arrays import PENULTIMATE, Flags, NamedArrays
+from cdro.core.arrays import PENULTIMATE, Flags, Floats, Ints, NamedArrays
 from cdro.data.image_sets import ImageArray
-from cdro.data.index import Attributes, Index
+from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.backbone import Backbone
 from cdro.encoders.body import Body
 from cdro.encoders.compute import Compute, tuned_process
@@ -24,10 +27,12 @@ from cdro.training.frozen import FrozenBody
 from cdro.training.history import History
 from cdro.training.loop import Trainer
 from cdro.training.methods import METHODS, Plan
-from cdro.training.model import Head, Model
+from cdro.training.model import Head, Heads, Model, held_out
 from cdro.training.settings import RobustTraining, Training
+from cdro.training.sketch import sketch_of
 
 GroupValues = dict[str, Attributes]
+ByRows = Callable[[Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -41,40 +46,84 @@ class Task:
     checkpoints: Checkpoints | None = None
 
 
-def train_erm(task: Task, settings: Training) -> tuple[Model, History]:
-    plan = Plan(task.index.labels, task.index.rows("train"), task.index.rows("val"))
+class Trained(NamedTuple):
+    model: Model
+    history: History
+    heads: Heads
+
+
+def train_erm(task: Task, settings: Training) -> Trained:
+    index = task.index
+    plan = Plan(index.labels, index.training, index.validation, folds=index.folds)
     return _finish(task, _train(task, plan, settings))
 
 
 def train_dro(
-    task: Task, erm: Model, features: Features, given: GroupValues, settings: RobustTraining
+    task: Task, erm: Trained, features: Features, given: GroupValues, settings: RobustTraining
 ) -> tuple[Model, History, NamedArrays]:
-    """The robust model, its history, and both models' probabilities for the test images.
+    """The robust model, its history, and both models' probabilities for the graded images.
 
     `features` are the images' in the ERM model, and `given` has their `inferred` and `true` values.
     With no groups to learn from, the ERM model stands.
     """
-    method, index, test = METHODS[settings.method], task.index, task.index.rows("test")
-    plain = erm.head.probabilities(features[PENULTIMATE][test])
+    method, index = METHODS[settings.method], task.index
+    plain = partial(held_out, erm.heads, features[PENULTIMATE].__getitem__, folds=index.folds)
     if method.groups == "inferred" and not given["inferred"]:
-        return erm, History(), {"erm": plain, "robust": plain}
+        return erm.model, History(), _probabilities(index, plain, plain)
     if method.head_only:
-        task = replace(task, backbone=erm.backbone, inputs=features)
+        task = replace(task, backbone=erm.model.backbone, inputs=features)
 
     groups = Groups.of(index, given["true" if method.groups == "true" else "inferred"])
-    plan = Plan(index.labels, index.rows(method.split), index.rows("val"))
-    errors = partial(_errors_of_short_erm, task, plan, settings)
-    weights = method.sampler(groups, plan.rows, errors) if method.sampler else None
-    plan = replace(plan, groups=groups, weights=weights, robust=method.group_dro)
-    model, history = _finish(task, _train(task, plan, settings))
+    plan = _plan(task, groups, settings)
+    model, history, heads = _finish(task, _train(task, plan, settings))
+    read = (
+        partial(_encode, task, model)
+        if PIXELS in task.inputs
+        else features[PENULTIMATE].__getitem__
+    )
+    robust = partial(held_out, heads, read, folds=index.folds)
+    if settings.fallback and not _does_better(
+        robust(plan.validation), plain(plan.validation), plan
+    ):
+        history.fell_back = True
+        return erm.model, history, _probabilities(index, plain, plain)
+    model = replace(erm.model, backbone=model.backbone, head=model.head)
+    return model, history, _probabilities(index, plain, robust)
 
-    if PIXELS in task.inputs:
-        encoder = Encoder(model.body, task.compute, every_depth=False)
-        (found,) = gather(encoder.encode(ImageArray(task.inputs[PIXELS], True), test)).values()
-    else:
-        found = features[PENULTIMATE][test]
-    probabilities = {"erm": plain, "robust": model.head.probabilities(found)}
-    return replace(erm, backbone=model.backbone, head=model.head), history, probabilities
+
+def _probabilities(index: Index, plain: ByRows, robust: ByRows) -> NamedArrays:
+    found = {"erm": plain(index.graded), "robust": robust(index.graded)}
+    return found if index.cross_fitted else found | {"validation": robust(index.validation)}
+
+
+def _plan(task: Task, groups: Groups, settings: RobustTraining) -> Plan:
+    """An image with no group has a class label that is thought to be wrong, and is left out."""
+    method, index = METHODS[settings.method], task.index
+    rows, validation = (
+        index.validation if method.split == "val" else index.training,
+        index.validation,
+    )
+    validation = validation[groups.ids[validation] != UNKNOWN]
+    rows = rows if method.groups == "no" else rows[groups.ids[rows] != UNKNOWN]
+    plan = Plan(index.labels, rows, validation, folds=index.folds)
+    groups, judged = (
+        groups.pooled(len(index.classes), own, settings.smallest) for own in (rows, validation)
+    )
+    errors = partial(_errors_of_short_erm, task, plan, settings)
+    weights = method.sampler(groups, rows, errors) if method.sampler else None
+    learnt = None if method.groups == "no" else groups
+    return replace(plan, groups=learnt, judged=judged, weights=weights, robust=method.group_dro)
+
+
+def _does_better(robust: Floats, plain: Floats, plan: Plan) -> bool:
+    right = (found.argmax(axis=1) == plan.labels[plan.validation] for found in (robust, plain))
+    after, before = (plan.score(plan.validation, flags) for flags in right)
+    return after >= before
+
+
+def _encode(task: Task, model: Model, rows: Ints) -> Floats:
+    encoder = Encoder(model.body, task.compute, every_depth=False)
+    return gather(encoder.encode(ImageArray(task.inputs[PIXELS], True), rows))[PENULTIMATE]
 
 
 def _errors_of_short_erm(task: Task, plan: Plan, settings: Training) -> Flags:
@@ -101,15 +150,18 @@ def _train(task: Task, plan: Plan, settings: Training) -> Trainer:
             inputs, compute = task.inputs[PENULTIMATE], Compute(compute.device, torch.float32)
             borrow = settings.borrow if isinstance(settings, RobustTraining) else 0
             body, width = FrozenBody(inputs, plan, borrow), inputs.shape[1]
-        head = nn.Linear(width, len(task.index.classes))
+        head = nn.Linear(width, plan.heads * len(task.index.classes))
         trainer = Trainer(body, head, inputs, plan, settings, compute)
         trainer.run(checkpoint)
     return trainer
 
 
-def _finish(task: Task, trainer: Trainer) -> tuple[Model, History]:
+def _finish(task: Task, trainer: Trainer) -> Trained:
     body, layer = trainer.body, trainer.head
-    head = Head(layer.weight.numpy(force=True), layer.bias.numpy(force=True))
-    head = body.fold(head) if isinstance(body, FrozenBody) else head
+    parts = (np.split(p.numpy(force=True), trainer.plan.heads) for p in (layer.weight, layer.bias))
+    heads = [Head(*both) for both in zip(*parts, strict=True)]
+    heads = [*map(body.fold, heads)] if isinstance(body, FrozenBody) else heads
     backbone = body.as_backbone() if isinstance(body, Body) else task.backbone
-    return Model(task.index.classes, backbone, head, task.compute.precision), trainer.history
+    seen = None if task.index.hashes is None else sketch_of(task.index.hashes[task.index.training])
+    model = Model(task.index.classes, backbone, heads[-1], task.compute.precision, seen=seen)
+    return Trained(model, trainer.history, heads)

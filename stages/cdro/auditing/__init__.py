@@ -1,0 +1,1 @@
+"""Grading a model that the user already has."""

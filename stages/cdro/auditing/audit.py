@@ -1,0 +1,157 @@
+"""`cdro.audit`: `fit` without the training."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from cdro.auditing.predictions import as_classes, read_predictions
+from cdro.concepts.collect import check_named, collect_concepts
+from cdro.concepts.embed import embed_concepts
+from cdro.config.params import given_in, settings_from
+from cdro.config.pins import pin_models
+from cdro.config.resolve import resolve
+from cdro.config.settings import Settings
+from cdro.core.arrays import Flags, Ints
+from cdro.core.errors import CdroError, some
+from cdro.data.dataset import Dataset
+from cdro.data.index import LEFT_OUT, NO_FOLD, UNKNOWN, Index
+from cdro.data.read import read_dataset
+from cdro.encoders.encode import encode_images
+from cdro.encoders.fetch import fetch_backbone
+from cdro.evaluation.evaluate import Origin, evaluate
+from cdro.evaluation.reliance import describe
+from cdro.groups.inference import fit_cavs, fit_labels
+from cdro.report.result import Audit
+from cdro.report.run import Run
+from cdro.storage.files import Folder
+from cdro.training.checks import check_inputs
+from cdro.training.sketch import share_seen
+
+SEEN = 0.2  # the share of a model's own training images at which they would flatter it
+TOO_GOOD, ENOUGH = 0.005, 100  # the error rate, on this many images, that suggests the same
+
+
+def audit(
+    data: Any = None,
+    y: Any = None,
+    *,
+    concepts: Folder | Mapping[str, Any] | None = None,
+    predictions: Any = None,
+    model: Any = None,
+    images: Folder | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Audit:
+    """Say whether a model uses the shortcut that `concepts` shows. Other arguments are as `fit`'s.
+
+    Give either its `predictions`, as a table of path and prediction, or the `model`: one of ours, a
+    classifier of transformers or timm, its name or folder, or a function of a list of Pillow images.
+    """
+    if (predictions is None) == (model is None) or (y is not None and model is not None):
+        raise CdroError("Give either predictions or a model. With embeddings, give predictions.")
+    table, shortcut = (data, concepts) if y is None else (None, None)
+    config = _settings(settings_from(table, shortcut, images, settings), y is not None)
+    with TemporaryDirectory(prefix="cdro-") as scratch:
+        if y is None:
+            check_named(config.concepts)
+            dataset = read_dataset(config.data, data, to_train=False)
+            dataset, predicted, origin = _predicted(dataset, predictions, model, config)
+            pictures = collect_concepts(config.concepts, dataset)
+            backbone = fetch_backbone(config.model, dataset.images.levels)
+            checked = check_inputs(
+                dataset, pictures.by_attribute(), backbone, config.labels, config.dro
+            )
+            features = encode_images(dataset.images, backbone, config.compute, Path(scratch))
+            embedded, source = embed_concepts(pictures, backbone, config.compute), pictures.source
+            classes = dataset.index.classes
+        else:
+            from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
+            from cdro.data.embeddings import read_embeddings
+
+            dataset, features, classes, columns = read_embeddings(data, y, config.data)
+            dataset, predicted, origin = _predicted(dataset, predictions, None, config)
+            embedded, source = as_concepts(concepts, features, columns), "the given embeddings"
+            values = {name: concept.values for name, concept in embedded.items()}
+            pictures, checked = None, check_inputs(dataset, values, None, config.labels, config.dro)
+        index, known = checked.index, checked.known
+        rules = fit_cavs(index, features, embedded, known, config.labels)
+        assignment = fit_labels(index, features, rules, known)
+    graded = {"erm": np.eye(len(classes) + 1, dtype=bool)[predicted]}
+    result = evaluate(
+        dataset, assignment, describe(index, assignment, embedded), graded, origin, source
+    )
+    used = {name: section for name, section in config if name not in ("erm", "dro")}
+    return Audit(Run(result, dataset, pictures, assignment, graded, [], used), classes)
+
+
+def _settings(params: dict[str, Any], embeddings: bool) -> Settings:
+    training = ("erm.", "dro.", "method", "recipe", "model.frozen")
+    if idle := [name for name in given_in(params) if name.startswith(training)]:
+        raise CdroError(f"An audit trains nothing, so {some(idle)} has no effect.", "Leave it out.")
+    settings = pin_models(resolve(params, embeddings))
+    if not settings.model.frozen:
+        raise CdroError("An audit needs a pretrained backbone.", "Set model.backbone to one.")
+    return settings
+
+
+def _predicted(
+    data: Dataset, table: Any, model: Any, config: Settings
+) -> tuple[Dataset, Ints, Origin]:
+    """The data with the rows to grade, their predicted classes, and what to say of those."""
+    index, sketch = data.index, None
+    rows = _held_out(index)
+    if model is None:
+        every, notes = read_predictions(table, data)
+        given = np.flatnonzero((every != UNKNOWN) & (index.splits != LEFT_OUT))
+        wanted, rows = rows, np.intersect1d(rows, given) if np.isin(rows, given).any() else given
+        if len(wanted) > len(rows):
+            notes.append(
+                f"{len(wanted) - len(rows):,} images have no prediction, and are not graded."
+            )
+        predicted = every[rows]
+    else:
+        from cdro.auditing.models import load_model, predict
+
+        model = load_model(model, config.compute)
+        predicted, notes = as_classes(
+            predict(model, data.images, rows, index.classes), index.classes, "The model"
+        )
+        rows, predicted = rows[predicted != UNKNOWN], predicted[predicted != UNKNOWN]
+        sketch = getattr(getattr(model, "model", None), "seen", None)
+    if not len(rows):
+        raise CdroError("None of the images that are in use has a prediction.")
+    folds = index.folds
+    if not len(index.rows("train")):  # then groups are learned from the graded images themselves
+        folds = np.where(index.splits == LEFT_OUT, NO_FOLD, 0)
+    index = replace(index, audited=rows, folds=folds)
+    seen, warnings = _familiar(index, predicted, sketch)
+    return (
+        replace(data, index=index),
+        predicted,
+        Origin("Your model", notes=(*notes,), warnings=warnings, seen=seen),
+    )
+
+
+def _held_out(index: Index) -> Ints:
+    """The images that the user keeps for testing, or else all."""
+    if "test" in index.given:
+        return index.rows("test")
+    return np.flatnonzero(index.splits > (0 if "val" in index.given else LEFT_OUT))
+
+
+def _familiar(index: Index, predicted: Ints, sketch: Flags | None) -> tuple[bool, tuple[str, ...]]:
+    """Whether the model surely learned from the graded images, and a warning if it may have."""
+    rows = index.graded
+    advice = "A model can be right on those by memory, so audit it on images that it has not seen."
+    if sketch is not None and index.hashes is not None:
+        share = share_seen(sketch, index.hashes[rows])
+        cause = f"At least {share:.0%} of these images are in the model's own training set."
+        return share > SEEN, (f"{cause} {advice}",) * (share > SEEN)
+    if "train" in index.given and np.isin(rows, index.rows("train")).mean() > SEEN:
+        return False, (f"These are the data's training images, and may be the model's. {advice}",)
+    errors = int((predicted != index.labels[rows]).sum())
+    cause = f"The model gets {errors} of {len(rows):,} images wrong, as on its own training set."
+    return False, (f"{cause} {advice}",) * (len(rows) >= ENOUGH and errors <= TOO_GOOD * len(rows))

@@ -1,0 +1,105 @@
+"""Whether a model uses a shortcut, and whether training fixed that, for each class and in all."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+
+from cdro.core.arrays import Floats
+from cdro.evaluation.ranges import Sample
+from cdro.storage.records import Record
+
+Use = Literal["used", "not used", "cannot tell"]
+Fix = Literal["yes", "partly", "no", "cannot tell"]
+# A gap in accuracy of under SMALL is none, and one of over LARGE must never be passed as none.
+SMALL, MIDDLE, LARGE = 0.05, 0.1, 0.2
+FEWEST = 5  # counterexamples of a class, for any verdict on it
+FEWEST_EACH = 3  # images in every group, for a reassuring one
+SURE, LIKELY = 0.95, 0.9
+
+
+class ClassUse(Record):
+    label: str
+    verdict: Use
+    measured: bool  # whether it has enough images for any verdict
+    strongest: str  # the usual value, or with none the one that the model is best on
+    weakest: str
+    gap: tuple[float, float, float]  # between those: 5%, median and 95%
+    needed: dict[str, int] = {}  # more images of each value that would likely settle it
+
+
+def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -> list[ClassUse]:
+    """`drawn` has a model's accuracies, as `Sample.accuracies` gives them."""
+    parts = zip(classes, drawn.swapaxes(0, 1), sample.count(), sample.usual, strict=True)
+    found = []
+    for label, own, sizes, usual in parts:
+        typical = np.median(own, axis=0)
+        strongest = int(usual.argmax() if usual.any() else (typical - (sizes < FEWEST)).argmax())
+        others = np.delete(np.arange(len(values)), strongest)
+        gaps = own[:, [strongest]] - own[:, others]
+        pooled = np.average(gaps, axis=1, weights=sizes[others] + 1e-9)
+        seen = [pooled, *gaps.T[sizes[others] >= FEWEST]]
+        verdict: Use = "cannot tell"
+        if measured := bool(min(sizes[strongest], sizes[others].sum()) >= FEWEST):
+            if any(np.mean(gap > SMALL) >= SURE for gap in seen):
+                verdict = "used"
+            elif sizes.min() >= FEWEST_EACH and _is_small(gaps.max(axis=1), np.ptp(own, axis=1)):
+                verdict = "not used"
+        # An empty group is the weakest only for want of any other.
+        weakest = int((typical[others] + (sizes[others] < FEWEST_EACH)).argmin())
+        low, middle, high = np.quantile(gaps[:, weakest], [0.05, 0.5, 0.95]).tolist()
+        short = verdict == "cannot tell" or sizes.min() < FEWEST
+        lacking = _lacking(typical, sizes, middle) * short
+        found.append(
+            ClassUse(
+                label=label,
+                verdict=verdict,
+                measured=measured,
+                strongest=values[strongest],
+                weakest=values[others[weakest]],
+                gap=(low, middle, high),
+                needed={v: int(n) for v, n in zip(values, lacking, strict=True) if n > 0},
+            )
+        )
+    return found
+
+
+def _is_small(gap: Floats, spread: Floats) -> bool:
+    return bool(np.median(gap) < MIDDLE and np.mean(spread < LARGE) >= LIKELY)
+
+
+def _lacking(accuracies: Floats, sizes: Floats, gap: float) -> Floats:
+    """Images that would put the gap's range on one side of a bound, if the accuracies stay."""
+    margin = max(gap - SMALL, LARGE - gap) if sizes.min() >= FEWEST else MIDDLE + SMALL
+    wanted = (4 * accuracies * (1 - accuracies) / margin**2).clip(20)
+    return np.ceil((wanted - sizes).clip(0) / 5) * 5
+
+
+def any_use(verdicts: Iterable[Use]) -> Use:
+    found = set(verdicts)
+    return "used" if "used" in found else "not used" if found == {"not used"} else "cannot tell"
+
+
+def fixes(sample: Sample, plain: Floats, robust: Floats) -> tuple[Fix, list[Fix]]:
+    """For all the classes together, and for each."""
+    sizes = sample.count()
+    by_images = (robust * sizes).sum(axis=(1, 2)) / sizes.sum()
+    average = np.maximum(by_images, robust.mean(axis=(1, 2)))
+    before, after = plain.min(axis=2).T, robust.min(axis=2).T
+    each = [_fix(sizes[[c]], before[c], after[c], average) for c in range(len(sizes))]
+    whole = _fix(sizes, before.min(axis=0), after.min(axis=0), average)
+    return whole, each
+
+
+def _fix(sizes: Floats, before: Floats, after: Floats, average: Floats) -> Fix:
+    """`before` and `after` are draws of the worst group's accuracy."""
+    shortfall, gain = average - after, after - before
+    if (sizes.sum(axis=1) - sizes.max(axis=1)).min() < FEWEST:
+        return "cannot tell"
+    worse = np.mean(gain < -SMALL) >= LIKELY
+    if sizes.min() >= FEWEST_EACH and _is_small(shortfall, shortfall) and not worse:
+        return "yes"
+    if np.mean(gain > SMALL) >= LIKELY:
+        return "partly"
+    unchanged = np.mean(gain < MIDDLE) >= LIKELY and np.mean(shortfall > SMALL) >= SURE
+    return "no" if unchanged or worse else "cannot tell"

@@ -1,0 +1,95 @@
+"""Telling images that break the pattern from images whose class label is wrong.
+
+A wrong label puts an ordinary image of another class, with that class's value, in a minority group.
+In a skewed folder, such images can outnumber the real counterexamples.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from cdro.core.arrays import Flags, Floats, Ints
+from cdro.core.moments import means_by, unit
+from cdro.groups.ridge import Ridge
+
+FEWEST = 10  # images of a group that others are compared with
+APART = 3  # deviations between real counterexamples and wrong labels, to tell single images apart
+# The mean lead that shows a minority to be more than wrong labels. More is asked where the concept
+# images differ along the classes' own direction nearly as much as the classes do.
+LEAD, LEAD_IF_ALIKE, ALIKE = 0.5, 1.5, 0.85
+
+
+@dataclass(frozen=True)
+class LabelCheck:
+    """`leads` say how far each minority image lies toward its class, from those that have its value.
+
+    The unit is those classes' standard deviation, so a wrong label's is standard normal. Other
+    images have infinity.
+    """
+
+    leads: Floats
+    likeness: float  # how much of the classes' difference the concept images have
+
+    @property
+    def distinct(self) -> bool:
+        """Whether the minority is anything but wrong labels and hard cases."""
+        own = self.leads[np.isfinite(self.leads)].clip(-2, 6)
+        needed = LEAD_IF_ALIKE if self.likeness > ALIKE else LEAD
+        return not len(own) or bool(own.mean() - 2 / np.sqrt(len(own)) > needed)
+
+    @property
+    def wrong(self) -> Flags:
+        """The images whose labels are plainly wrong, if those stand apart from the rest."""
+        flags, rows = np.zeros(len(self.leads), bool), np.isfinite(self.leads)
+        flags[rows] = _chance_of_no_lead(self.leads[rows]) > 0.5 if rows.any() else False
+        return flags
+
+
+def check_labels(
+    features: Floats, labels: Ints, values: Ints, concepts: Floats, codes: Ints
+) -> LabelCheck:
+    """`concepts` has the concept images' features, and `codes` their values."""
+    votes, concept_votes = left_out_votes(features, labels, concepts)
+    classes, count = labels.max() + 1, codes.max() + 1
+    sizes = np.bincount(labels * count + values, minlength=classes * count).reshape(classes, count)
+    usual, leads = sizes.argmax(axis=1), np.full(len(labels), np.inf)
+    minority = values != usual[labels]
+    for rival in np.flatnonzero(sizes.max(axis=1) >= FEWEST):
+        rows = np.flatnonzero(minority & (values == usual[rival]))
+        typical = votes[(labels == rival) & ~minority]
+        typical = typical - typical[:, [rival]]
+        centre, spread = typical.mean(axis=0)[labels[rows]], typical.std(axis=0)[labels[rows]]
+        lead = votes[rows, labels[rows]] - votes[rows, rival]
+        leads[rows] = np.minimum(leads[rows], (lead - centre) / (spread + 1e-9))
+
+    def contrast(votes: Floats, values: Ints) -> float:
+        """How much more the images of a value vote for the classes that usually have it."""
+        means = means_by(votes @ np.eye(count)[usual], values)[np.ix_(*[np.unique(usual)] * 2)]
+        return float(np.diag(means).mean() - means.mean())
+
+    likeness = contrast(concept_votes, codes) / (
+        contrast(votes[~minority], values[~minority]) + 1e-9
+    )
+    return LabelCheck(leads, likeness)
+
+
+def left_out_votes(features: Floats, labels: Ints, others: Floats) -> tuple[Floats, Floats]:
+    """(images, classes): a linear classifier's votes on each image, unseen, and on the `others`."""
+    features, targets = unit(features), np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    centre, spread = features.mean(axis=0), features.std(axis=0)
+    scale = spread + 0.05 * np.median(spread) + np.float32(1e-6)
+    weights, votes = Ridge((features - centre) / scale).left_out(targets - targets.mean(axis=0))
+    return votes, (unit(others) - centre) / scale @ weights
+
+
+def _chance_of_no_lead(leads: Floats) -> Floats:
+    """Each one's probability of being standard normal, and not from a hump that lies well above."""
+    wrong = (leads < APART / 2) * 0.9
+    for _ in range(30):
+        centre = np.average(leads, weights=1 - wrong)
+        spread = max(np.sqrt(np.average((leads - centre) ** 2, weights=1 - wrong)), 1)
+        below = np.minimum(leads, centre).clip(0)  # so that the odds only fall as the lead grows
+        odds = (((below - centre) / spread) ** 2 - below**2) / 2 + np.log(spread)
+        wrong = expit(odds + logit(wrong.sum() / (len(leads) + 1) + 1e-9)).clip(0, 1 - 1e-6)
+    return wrong * (centre >= APART)

@@ -1,0 +1,35 @@
+"""The tables that tell of inferred groups."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cdro.core.arrays import Ints
+from cdro.data.index import Index
+from cdro.groups.assignment import Assignment
+from cdro.storage.csv_output import save_csv
+
+REVIEWED = 200
+
+
+def save_groups(folder: Path, assignment: Assignment, index: Index) -> None:
+    save_csv(folder / "groups.csv", *assignment.table(index))
+    inferred, doubt = assignment.inferred.values(), assignment.doubt
+    header = [column for name in assignment.inferred for column in (name, f"{name}_guess")]
+    rows = (
+        [index.paths[row], index.classes[index.labels[row]]]
+        + [cell for own in inferred for cell in ("", own.values[own.posterior[row].argmax()])]
+        + [float(doubt[row])]
+        for row in to_review(assignment, index)
+    )
+    save_csv(folder / "review.csv", ["path", "label", *header, "doubt"], rows)
+    flagged = np.flatnonzero(assignment.mislabelled)
+    rows = ([index.paths[row], index.classes[index.labels[row]]] for row in flagged)
+    save_csv(folder / "mislabelled.csv", ["path", "label"], rows)
+
+
+def to_review(assignment: Assignment, index: Index) -> Ints:
+    """The images that training uses whose values are most in doubt, worst first."""
+    rows, doubt = np.union1d(index.training, index.validation), assignment.doubt
+    rows = rows[doubt[rows] > 0]
+    return rows[np.argsort(-doubt[rows], kind="stable")[:REVIEWED]]
