@@ -9,8 +9,9 @@ from cdro.config.resolve import resolve
 from cdro.data.dataset import Dataset
 from cdro.data.image_sets import ImageFiles
 from cdro.data.index import Attribute, Index, Truth
+from cdro.evaluation.evaluate import Origin
 from cdro.evaluation.evaluate import evaluate as evaluate_run
-from cdro.evaluation.grading import grade, grade_labels
+from cdro.evaluation.grading import grade_labels
 from cdro.evaluation.reliance import cramers_v, tcav
 from cdro.groups.assignment import Assignment, Detection, InferredAttribute
 from cdro.groups.groups import Groups
@@ -31,7 +32,7 @@ def case():
 def evaluate(index, truth, assignment, predictions):
     probabilities = {model: np.eye(2)[classes] for model, classes in predictions.items()}
     data = Dataset(index, truth, ImageFiles([], []))
-    return evaluate_run(data, assignment, {}, probabilities, resolve({}).dro, "drawn")
+    return evaluate_run(data, assignment, {}, probabilities, Origin("Concept DRO"), "drawn")
 
 
 def truth(codes):
@@ -39,7 +40,8 @@ def truth(codes):
 
 
 def inferred(codes):
-    found = InferredAttribute(VALUES, Detection(shown=True, depth=""), np.eye(2)[codes], None, None)
+    shown, none = Detection(shown=True, depth=""), np.zeros(len(codes), bool)
+    found = InferredAttribute(VALUES, shown, np.eye(2)[codes], None, None, none, none)
     return Assignment({"background": found})
 
 
@@ -81,9 +83,9 @@ def test_a_collapsed_model_and_an_empty_group_are_pointed_out(case):
     index, true, _ = case
     predictions = {"erm": true[2000:], "robust": np.ones(1000, int)}
     guess = index.labels.copy()
-    guess[guess.argmax()] = 0
-    notes = " ".join(evaluate(index, truth(true), inferred(guess), predictions).notes)
-    assert "robust model collapsed: it calls every image NA" in notes
+    guess[2000 + guess[2000:].argmax()] = 0
+    notes = " ".join(evaluate(index, truth(guess), inferred(guess), predictions).warnings)
+    assert "robust model collapsed: it calls nearly every image NA" in notes
     assert "ERM model collapsed" not in notes
     assert "007 / water (0), NA / land (1)" in notes
 
@@ -95,15 +97,15 @@ def test_an_unnamed_column_of_numbers_grades_the_labels(case):
     assert grade_labels(index, guessed, unnamed) == grade_labels(index, guessed, truth(true))
 
 
-def test_the_interval_agrees_with_resampling_the_images(case):
+def test_the_range_on_true_groups_agrees_with_resampling_the_images(case):
     index, true, guess = case
-    correct, rows = (guess == true)[2000:], index.rows("test")
-    groups = Groups.of(index, truth(true).attributes)
-    rng = np.random.default_rng(1)
-    parts = [correct[groups.ids[rows] == group] for group in range(4)]
+    correct, ids = (guess == true)[2000:], (2 * index.labels + true)[2000:]
+    predictions = dict.fromkeys(["erm", "robust"], index.labels[2000:] ^ ~correct)
+    rng, parts = np.random.default_rng(1), [correct[ids == group] for group in range(4)]
     worst = [min(rng.choice(part, len(part)).mean() for part in parts) for _ in range(2000)]
-    interval = grade(correct, rows, groups, np.ones(4)).worst_group_interval
-    assert interval == pytest.approx(np.quantile(worst, [0.025, 0.975]), abs=0.006)
+    found = evaluate(index, truth(true), inferred(guess), predictions).robust
+    bounds = found.worst_group_low, found.worst_group_high
+    assert bounds == pytest.approx(np.quantile(worst, [0.05, 0.95]), abs=0.012)
 
 
 @pytest.mark.parametrize(
@@ -134,12 +136,6 @@ def test_a_value_under_another_name_is_still_paired(case):
     assert (quality.precision, quality.recall) == (1, 1)
 
 
-def test_tiny_groups_with_no_mistakes_are_not_called_certain():
-    rows, groups = np.arange(8), Groups(list("abcd"), np.arange(8) // 2)
-    low, high = grade(np.ones(8, bool), rows, groups, np.ones(4)).worst_group_interval
-    assert (low <= 0.5, high) == (True, 1)
-
-
 def test_one_blank_and_an_unused_attribute_leave_the_grading_by_true_groups(case):
     index, true, guess = case
     predictions = {"erm": true[2000:], "robust": index.labels[2000:]}
@@ -152,7 +148,7 @@ def test_one_blank_and_an_unused_attribute_leave_the_grading_by_true_groups(case
     result = evaluate(index, gappy, assignment, predictions)
     assert (result.groups, result.erm.by_group) == ("true", whole.erm.by_group)
     assert result.erm.weighted_average == pytest.approx(whole.erm.weighted_average, abs=0.002)
-    assert (sum(result.test_sizes), "1 test images lack" in result.notes[0]) == (999, True)
+    assert (sum(result.test_sizes), "1 graded images lack" in result.notes[0]) == (999, True)
 
 
 def test_a_stray_column_or_a_handful_of_values_does_not_grade(case):

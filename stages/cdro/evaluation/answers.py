@@ -108,12 +108,12 @@ def _fixed(result: Evaluation, robust: Accuracy) -> Answer:
             question, "Cannot tell", "With no groups, there is no worst group to measure."
         )
     reason = f"On new images, expect {span(robust)} on the worst group"
-    reason += ". The plain model was kept." if robust == erm else f", against {span(erm)} before."
+    reason += ". The plain model was kept." if result.kept_plain else f", against {span(erm)} before."
     if weak := [label for label, fix in result.fixed_by_class.items() if fix in ("partly", "no")]:
         reason += f" A gap may remain for {some(weak, NAMED)}."
     if result.fixed == "cannot tell":
         reason += f" {_way_out(result, [*result.uses])}"
-    short = "No need" if result.fixed == "yes" and robust == erm else str(result.fixed).capitalize()
+    short = "No need" if result.fixed == "yes" and result.kept_plain else str(result.fixed).capitalize()
     return Answer(question, short, reason)
 
 

@@ -33,6 +33,7 @@ class Origin:
     selected_by: str = ""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    kept_plain: bool = False
     seen: bool = False  # whether the model learned from the very images that grade it
 
 
@@ -40,6 +41,7 @@ class Evaluation(Record):
     method: str  # its title
     trained_on: str
     selected_by: str
+    kept_plain: bool  # whether the robust model is the plain one
     graded_on: str
     concepts: str  # where they came from
     groups: Literal["true", "inferred"]  # which ones the images are graded by
@@ -93,7 +95,7 @@ class Evaluation(Record):
 def origin_of(settings: RobustTraining, history: History, index: Index) -> Origin:
     method = METHODS[settings.method]
     split = (
-        method.split if index.folds is None else "all" if index.cross_fitted else "train and val"
+        method.split if index.folds is None else "all images" if index.cross_fitted else "train and val"
     )
     if not history.step or history.fell_back:
         cause = (
@@ -102,7 +104,7 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
             else "No concept made groups"
         )
         note = f"{cause}, so the result is the ERM model itself."
-        return Origin(method.title, f"{split}, no groups", "ERM's own rule", (note,))
+        return Origin(method.title, f"{split}, no groups", "ERM's own rule", (note,), kept_plain=True)
     judge = "of val" if index.folds is None else "in cross-fitting"
     selected_by = f"the worst {'true' if method.groups == 'true' else 'inferred'} group {judge}"
     selected_by = "nothing: the last step is kept" if settings.select == "last" else selected_by
@@ -159,6 +161,7 @@ def evaluate(
         method=origin.method,
         trained_on=origin.trained_on,
         selected_by=origin.selected_by,
+        kept_plain=origin.kept_plain,
         graded_on=_graded_on(index, "robust" in right),
         concepts=concepts,
         groups="true" if graded.attributes and not graded.trust else "inferred",

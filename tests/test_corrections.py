@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import cdro
+from skewed import skewed
+
+
+@pytest.fixture(scope="module")
+def case():
+    X, y, values, concepts, _ = skewed(count=2000, shortcut=4.5, examples=10)
+
+    def infer(known=None):
+        return cdro.audit(X, y, concepts=concepts, predictions=y, settings={"labels.known": known})
+
+    return infer, np.array(["v0", "v1"])[values]
+
+
+def test_reviewed_images_remove_more_errors_than_four_times_as_many_random_ones(case, tmp_path):
+    infer, true = case
+    (first := infer()).save(tmp_path / "out")
+    review = pd.read_csv(tmp_path / "out/groups/review.csv")[:50]
+    assert review.place.isna().all()
+    assert list(review.place_guess) == list(first.groups.place[review.path])
+    left = {}
+    for name, rows in {"reviewed": review.path, "random": np.arange(200)}.items():
+        pd.DataFrame({"path": rows, "place": true[rows]}).to_csv(tmp_path / "k.csv", index=False)
+        groups = infer(tmp_path / "k.csv").groups
+        assert list(groups.place[rows]) == list(true[rows])
+        left[name] = (groups.place != true).sum()
+    assert left["reviewed"] < min(left["random"], 0.7 * (first.groups.place != true).sum())
+
+
+def test_inference_learns_from_checked_values_about_other_images(case, tmp_path):
+    infer, true = case
+    pd.DataFrame({"path": range(1000), "place": true[:1000]}).to_csv(tmp_path / "k.csv")
+    before, after = (infer(known).groups.confidence[1000:] for known in (None, tmp_path / "k.csv"))
+    assert not np.allclose(before, after, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Checked on Monday\n\nPath;Place\n3; V0 \n\n4;\n5;v0\n", "path\tplace\n3\tv0\n5\tv0\n3\tV0\n"],
+)
+def test_the_table_is_read_as_people_save_it(case, tmp_path, text):
+    (tmp_path / "k.csv").write_text(text)
+    groups = case[0](tmp_path / "k.csv").groups
+    assert list(groups.place[3:6]) == ["v0"] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("path,place\n3,sea", "place has 'sea' on line 2.*\n.*v0, v1"),
+        ("path,place\n3,v0\n99999,v1", "no image for line 3"),
+        ("path,place\n3,v0\n3,v1", "disagree about 3"),
+        ("path,place,place_guess\n3,,v1", "no value in a column called place"),
+        ("row,place\n3,v0", "no column called path"),
+    ],
+)
+def test_faults_in_the_table_are_named(case, tmp_path, text, message):
+    (tmp_path / "k.csv").write_text(text)
+    with pytest.raises(cdro.CdroError, match=message):
+        case[0](tmp_path / "k.csv")
+
+
+def test_checked_values_are_never_saved_over(case, tmp_path):
+    case[0]().save(tmp_path)
+    (review := tmp_path / "groups/review.csv").write_text("path,place\n3,v0\n")
+    with pytest.raises(cdro.CdroError, match="has your checked values"):
+        case[0](review).save(tmp_path)
+    assert review.read_text() == "path,place\n3,v0\n"

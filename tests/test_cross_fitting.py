@@ -1,0 +1,120 @@
+"""Whole runs on one skewed folder with no splits, checked on fresh images."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cdro
+from cdro.config.resolve import resolve
+from cdro.data.index import Attribute, Index
+from cdro.groups.groups import Groups
+from cdro.training.train import Task, train_dro, train_erm
+from skewed import embedded, skewed
+
+QUICK = {"erm.steps": 200, "dro.steps": 200, "erm.lr": 0.003, "dro.lr": 0.003}
+
+
+def fit(X, y, concepts, **settings):
+    return cdro.fit(X, y, concepts=concepts, settings=QUICK | settings)
+
+
+@pytest.mark.parametrize(("classes", "examples"), [(2, 20), (4, 5)])
+def test_every_image_grades_and_the_ranges_hold_on_fresh_ones(tmp_path, classes, examples):
+    X, y, _, concepts, fresh = skewed(classes=classes, count=400 * classes, examples=examples)
+    result = fit(X, y, concepts)
+    for metrics, model in ((result.metrics, result.model), (result.metrics["erm"], result.erm)):
+        assert metrics["worst_group_low"] <= fresh(model).min() <= metrics["worst_group_high"]
+    assert result.metrics["shortcut"] == "used"
+    assert fresh(result.model).min() > fresh(result.erm).min() + 0.1
+    result.save(tmp_path)
+    assert len(pd.read_csv(tmp_path / "evaluation/predictions.csv")) == len(y)
+
+
+@pytest.mark.parametrize("method", ["concept_dro", "reweight"])
+def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
+    X, y, values, *_ = skewed(count=200, rate=0.2)
+    folds, config = np.arange(200) // 2 % 5, resolve(QUICK | {"method": method}, embeddings=True)
+    index = Index([""] * 200, ["a", "b"], y, np.zeros(200, int), [], folds=folds, given=[])
+    groups, scores = {"inferred": {"place": Attribute(["0", "1"], values)}}, []
+    for seed in range(4):  # wide noise, which a head can only memorise
+        noise = {"penultimate": np.random.default_rng(seed).normal(size=(200, 400)).astype("f")}
+        task, dro = Task(index, None, noise, config.compute), config.dro.model_copy(update={"fallback": False})
+        model, _, found = train_dro(task, train_erm(task, config.erm), noise, groups, dro)
+        seen = model.head.probabilities(noise["penultimate"])
+        scores.append([np.mean(p.argmax(1) == y) for p in (found["erm"], found["robust"], seen)])
+    plain, robust, final = np.mean(scores, axis=0)
+    assert (abs(plain - 0.5) < 0.06, abs(robust - 0.5) < 0.06, final > 0.7) == (True, True, True)
+
+
+def test_a_given_test_split_stays_the_test_and_teaches_nothing():
+    X, y, _, concepts, _ = skewed()
+    table = pd.DataFrame({"label": y, "split": np.where(np.arange(1000) < 700, "train", "test")})
+    first = fit(X, table, concepts)
+    second = fit(X, table.assign(label=np.where(table.split == "test", 1 - y, y)), concepts)
+    assert np.array_equal(first.model.predict_proba(X), second.model.predict_proba(X))
+    assert first.metrics["average"] == pytest.approx(1 - second.metrics["average"], abs=1e-3)
+
+
+def test_one_patient_shares_a_fold():
+    rng, patients = np.random.default_rng(0), np.arange(600) // 6
+    X = 5 + 3 * rng.normal(size=(100, 64))[patients] + rng.normal(size=(600, 64))
+    table = pd.DataFrame({"label": rng.integers(2, size=100)[patients], "patient_id": patients})
+    concepts = skewed()[3]
+    assert fit(X, table, concepts).metrics["average"] < 0.62
+    assert fit(X, table.label, concepts).metrics["average"] > 0.8
+
+
+def test_a_group_of_one_image_joins_another():
+    ids = np.repeat(range(6), [50, 1, 0, 2, 40, 2])
+    pooled = Groups([*"abcdef"], ids).pooled(2, np.arange(len(ids)), 3)
+    assert pooled.sizes(np.arange(len(ids))).tolist() == [51, 0, 0, 4, 40, 0]
+
+
+def test_a_group_of_one_image_takes_no_weight():
+    X, y, values, *_ = skewed(count=400, rate=0)
+    values[0], config = 1, resolve(QUICK, embeddings=True)
+    index = Index([""] * 400, ["a", "b"], y, np.arange(400) // 2 % 3, [])
+    task = Task(index, None, {"penultimate": X.astype("f")}, config.compute)
+    groups = {"inferred": {"place": Attribute(["0", "1"], values)}}
+    history = train_dro(task, train_erm(task, config.erm), task.inputs, groups, config.dro)[1]
+    assert max(history.group_weights["a / 1"]) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wrong_labels_make_no_groups_when_the_concept_is_the_class(seed):
+    X, y, _, concepts, _ = skewed(seed, rate=0, signal=0)
+    result = fit(X, y ^ (np.random.default_rng(seed).random(1000) < 0.03), concepts)
+    metrics = result.metrics
+    assert (metrics["worst_group"], metrics["shortcut"]) == (None, "cannot tell")
+    assert np.mean(result.model.predict(X) == y) > 0.99
+    assert "may be the class itself" in " ".join(str(result).split())
+
+
+def test_wrong_labels_among_real_counterexamples_are_set_aside(tmp_path):
+    X, y, _, concepts, fresh = skewed(signal=8)
+    wrong = np.random.default_rng(1).random(1000) < 0.03
+    result = fit(X, y ^ wrong, concepts)
+    result.save(tmp_path)
+    listed = pd.read_csv(tmp_path / "groups/mislabelled.csv").path
+    assert wrong[listed].mean() > 0.9
+    assert len(listed) > 0.8 * wrong.sum()
+    assert min(result.metrics["worst_group"], fresh(result.model).min()) > 0.9
+
+
+def test_an_absent_concept_gives_no_figure_and_no_reassurance():
+    X, y, _, _, _ = skewed()
+    rng = np.random.default_rng(5)
+    other = {name: embedded(rng, np.full(20, 20), np.full(20, v)) for name, v in (("a", 5), ("b", 6))}
+    metrics = fit(X, y, {"weather": other}).metrics
+    assert [metrics[f"worst_group{end}"] for end in ("", "_low", "_high")] == [None] * 3
+    assert (metrics["shortcut"], metrics["fixed"]) == ("cannot tell", "cannot tell")
+
+
+def test_a_robust_model_that_does_worse_is_not_shipped():
+    X, y, _, concepts, _ = skewed(rate=0.2)
+    kept, shipped = (fit(X, y, concepts, **{"dro.lr": 1e-9, "dro.fallback": f}) for f in (True, False))
+    assert np.array_equal(kept.model.predict_proba(X), kept.erm.predict_proba(X))
+    assert "did no better" in str(kept)
+    assert shipped.metrics["worst_group"] < kept.metrics["worst_group"] - 0.1

@@ -1,0 +1,94 @@
+"""Ranges and verdicts, from counts of right answers whose true rates are known."""
+
+import numpy as np
+import pytest
+
+from cdro.data.dataset import Dataset
+from cdro.data.image_sets import ImageFiles
+from cdro.data.index import Attribute, Index, Truth
+from cdro.evaluation.answers import answers
+from cdro.evaluation.evaluate import Origin, evaluate
+from cdro.groups.assignment import Assignment, Detection, InferredAttribute
+
+TRAIN = [950, 50, 50, 950]  # dark / female, dark / male, and so on
+
+
+def judged(sizes, plain, robust=None, units=None, validation=None):
+    """Each model gets the given numbers of each test group right."""
+    ids = np.concatenate([np.repeat(range(4), own) for own in (TRAIN, [100] * 4, sizes)])
+    labels, values, splits = ids // 2, ids % 2, np.repeat([0, 1, 2], [2000, 400, sum(sizes)])
+    index = Index([""] * len(ids), ["blond", "dark"], labels, splits, [], units)
+
+    def said(right, sizes):
+        wrong = np.concatenate([np.arange(n) >= k for n, k in zip(sizes, right, strict=True)])
+        return np.eye(2)[np.repeat([0, 0, 1, 1], sizes) ^ wrong]
+
+    found = {"erm": said(plain, sizes), "robust": said(robust or plain, sizes)}
+    found |= {"validation": said(validation, [100] * 4)} if validation else {}
+    names, none = ["female", "male"], np.zeros(len(ids), bool)
+    shown = Detection(shown=True, depth="")
+    inferred = {"gender": InferredAttribute(names, shown, np.eye(2)[values], None, None, none, none)}
+    data = Dataset(index, Truth({"gender": Attribute(names, values)}, []), ImageFiles([], []))
+    return evaluate(data, Assignment(inferred), {}, found, Origin("Concept DRO"), "")
+
+
+def test_one_class_that_leans_is_named_though_the_minorities_together_look_fine():
+    result = judged([900, 40, 2000, 900], [850, 18, 1960, 890])
+    assert result.metrics()["shortcut"] == "used"
+    assert [use.verdict for use in result.uses["gender"]] == ["used", "not used"]
+    assert "For blond, it is 4" in answers(result)[0].reason
+    assert "dark" not in answers(result)[0].reason
+
+
+@pytest.mark.parametrize(
+    ("after", "fixed"),
+    [([99, 30, 30, 99], "partly"), ([95, 93, 94, 95], "yes"), ([99, 1, 0, 99], "no")],
+)
+def test_a_fix_is_whole_only_if_no_group_stays_behind(after, fixed):
+    assert judged([100] * 4, [100, 0, 0, 100], after).fixed == fixed
+
+
+def test_a_model_that_is_equally_bad_everywhere_is_no_fix():
+    assert judged([200] * 4, [198, 160, 160, 198], [110] * 4).fixed == "no"
+
+
+@pytest.mark.parametrize(("rare", "before", "after"), [(0, 0, 0), (2, 0, 2), (2, 2, 0), (2, 2, 2)])
+def test_a_rare_group_with_next_to_no_test_images_gives_no_verdict(rare, before, after):
+    result = judged([150, rare, 40, 150], [149, before, 39, 149], [148, after, 39, 148])
+    metrics = result.metrics()
+    assert (metrics["shortcut"], metrics["fixed"]) == ("cannot tell", "cannot tell")
+    assert (metrics["small_groups"], metrics["worst_group_low"] < 0.8) == (1, True)
+    assert all("of blond / male" in answer.reason for answer in answers(result)[:2])
+
+
+def test_with_no_counterexample_to_grade_there_is_only_a_range():
+    metrics = judged([150, 1, 0, 150], [149, 1, 0, 149]).metrics()
+    assert (metrics["worst_group"], metrics["worst_group_low"] < 0.3) == (None, True)
+
+
+def test_the_range_covers_true_rates_about_nine_times_in_ten():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(150):
+        rates, sizes = rng.uniform([0.9, 0.3, 0.3, 0.9], 1), rng.integers([100, 5, 5, 100], 200)
+        found = judged([*sizes], [*rng.binomial(sizes, rates)]).erm
+        covered.append(found.worst_group_low <= rates.min() <= found.worst_group_high)
+    assert 0.84 < np.mean(covered) < 0.97
+
+
+def test_copies_of_one_picture_count_once():
+    sizes, right = [200, 100, 100, 200], [200, 80, 80, 200]
+    alone, copied = (judged(sizes, right, units=np.arange(3000) // n).erm for n in (1, 10))
+    assert alone.worst_group == copied.worst_group
+    assert copied.worst_group_low < alone.worst_group_low - 0.1
+
+
+def test_a_drop_from_val_to_test_is_flagged_unless_the_mix_of_groups_explains_it():
+    shifted = judged([100] * 4, [75] * 4, validation=[99] * 4)
+    assert "75% against 99%" in shifted.warnings[0]
+    assert not judged([10, 200, 200, 10], [10, 100, 100, 10], validation=[99, 50, 50, 99]).warnings
+
+
+def test_a_collapsed_model_gets_no_clean_bill():
+    result = judged([490, 490, 10, 10], [490, 490, 0, 0])
+    assert (result.metrics()["shortcut"], result.fixed) == ("cannot tell", "no")
+    assert "collapsed: it calls nearly every image blond" in result.warnings[0]
