@@ -81,9 +81,14 @@ def test_a_fair_model_is_cleared_and_a_flawless_one_is_doubted(home):
 
 def test_only_a_given_test_split_is_graded_even_if_it_is_all_there_is(home, lazy):
     table = home.table.assign(prediction=home.table.lazy)
-    for name, split in {"part": np.where(table.index < 140, "train", "test"), "all": "test"}.items():
+    for name, split in {
+        "part": np.where(table.index < 140, "train", "test"),
+        "all": "test",
+    }.items():
         table[["path", "label"]].assign(split=split).to_csv(home / f"{name}.csv", index=False)
-    part, whole = (audit(home, f"{n}.csv", images=home / "photos", predictions=table) for n in ("part", "all"))
+    part, whole = (
+        audit(home, f"{n}.csv", images=home / "photos", predictions=table) for n in ("part", "all")
+    )
     assert "groups of 100 images" in str(part)
     assert whole.metrics["worst_group"] == lazy.metrics["worst_group"]
 
@@ -124,7 +129,9 @@ def predicted(home, model):
 def test_a_transformers_classifier_predicts_as_its_pipeline_does(home):
     for name, model in {"vit": tiny_vit(), "bare": tiny_vit(labels=False)}.items():
         model.save_pretrained(home / name)
-        transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(home / name)
+        transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(
+            home / name
+        )
     pipeline = transformers.pipeline("image-classification", str(home / "vit"))
     found, images = predicted(home, home / "vit")
     assert found == [answer[0]["label"].lower() for answer in pipeline(images)]
@@ -140,12 +147,16 @@ def test_a_timm_classifier_predicts_as_timm_does(home):
     model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=2).eval()
     model.pretrained_cfg |= {"input_size": (3, 48, 48), "test_input_size": (3, 48, 48)}
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    batch = torch.stack([transform(Image.open(home / "photos" / p)) for p in sorted(home.table.path)])
+    batch = torch.stack(
+        [transform(Image.open(home / "photos" / p)) for p in sorted(home.table.path)]
+    )
     model.fc.bias -= model(batch).mean(0)
     expected = [("bar", "disc")[best] for best in model(batch).argmax(1)]
     assert predicted(home, model.train())[0] == expected
     assert model.training
-    timm.models.save_for_hf(model, home / "timm", {"label_names": ["bar", "disc"]}, safe_serialization=True)
+    timm.models.save_for_hf(
+        model, home / "timm", {"label_names": ["bar", "disc"]}, safe_serialization=True
+    )
     assert predicted(home, home / "timm")[0] == expected
 
 
@@ -154,7 +165,10 @@ def test_a_timm_classifier_predicts_as_timm_does(home):
     [
         ({}, "either predictions or a model"),
         ({"predictions": "gone.csv"}, "no file gone.csv"),
-        ({"predictions": pd.DataFrame({"path": ["disc/0.jpg"], "p": 1})}, "no column called prediction"),
+        (
+            {"predictions": pd.DataFrame({"path": ["disc/0.jpg"], "p": 1})},
+            "no column called prediction",
+        ),
         ({"predictions": pd.DataFrame({"path": ["a/x.jpg"], "label": "bar"})}, "No row of"),
         ({"predictions": pd.DataFrame({"path": ["disc/0.jpg"], "label": "cat"})}, "none of cat"),
         ({"model": lambda images: ["bar"]}, "gave the shape"),

@@ -5,7 +5,6 @@ import pytest
 from sklearn.metrics import precision_score, recall_score
 
 from cdro.concepts.embedded import EmbeddedConcept
-from cdro.config.resolve import resolve
 from cdro.data.dataset import Dataset
 from cdro.data.image_sets import ImageFiles
 from cdro.data.index import Attribute, Index, Truth
@@ -14,7 +13,6 @@ from cdro.evaluation.evaluate import evaluate as evaluate_run
 from cdro.evaluation.grading import grade_labels
 from cdro.evaluation.reliance import cramers_v, tcav
 from cdro.groups.assignment import Assignment, Detection, InferredAttribute
-from cdro.groups.groups import Groups
 from cdro.training.model import Head
 
 VALUES = ["land", "water"]

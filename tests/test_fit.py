@@ -85,6 +85,7 @@ def test_a_dataframe_reads_as_its_file(home, result):
     assert table.path[0] == str(home / "photos/disc/0.jpg")
     assert list(table) == ["path", "label", "split", "backdrop"]
     assert cdro.read(home.table, images=home / "photos").table.equals(table)
+    table = table.drop(columns="split")
     assert cdro.fit(table, concepts=home / "concepts", settings=SMALL).metrics == result.metrics
 
 

@@ -32,7 +32,7 @@ IMAGES = np.random.default_rng(0).integers(256, size=(140, 32, 32, 3), dtype=np.
 LABELS, TRAIN, VAL = np.arange(140) % 2, np.arange(100), np.arange(100, 140)
 GROUPS = Groups(list("abcde"), np.r_[4, LABELS[1:] * 2])  # two are empty, and one has one image
 ERM = Plan(LABELS, TRAIN, VAL)
-DRO = Plan(LABELS, TRAIN, VAL, GROUPS, even_groups(GROUPS, TRAIN, None), robust=True)
+DRO = Plan(LABELS, TRAIN, VAL, GROUPS, even_groups(GROUPS, TRAIN, None), robust=True, judged=GROUPS)
 
 
 def trainer(plan, inputs=IMAGES, **settings):
@@ -152,7 +152,7 @@ def test_borrowing_adds_variety_and_keeps_an_images_group():
     torch.manual_seed(0)
     features = torch.randn(140, 6) + 50 * torch.as_tensor(GROUPS.ids)[:, None]
     body, rare = FrozenBody(features.numpy(), DRO, borrow=2), features[:1].repeat(4000, 1)
-    lent = (body.train()(rare)["penultimate"] - body.eval()(rare)["penultimate"]) / body.gain
+    lent = body.varied(rare, torch.zeros(4000, dtype=int)) - rare
     assert (lent.mean(0).abs().max(), lent.std()) == pytest.approx((0, 2), abs=0.25)
 
 

@@ -27,7 +27,9 @@ def judged(sizes, plain, robust=None, units=None, validation=None):
     found |= {"validation": said(validation, [100] * 4)} if validation else {}
     names, none = ["female", "male"], np.zeros(len(ids), bool)
     shown = Detection(shown=True, depth="")
-    inferred = {"gender": InferredAttribute(names, shown, np.eye(2)[values], None, None, none, none)}
+    inferred = {
+        "gender": InferredAttribute(names, shown, np.eye(2)[values], None, None, none, none)
+    }
     data = Dataset(index, Truth({"gender": Attribute(names, values)}, []), ImageFiles([], []))
     return evaluate(data, Assignment(inferred), {}, found, Origin("Concept DRO"), "")
 

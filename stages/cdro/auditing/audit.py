@@ -79,7 +79,7 @@ def audit(
         index, known = checked.index, checked.known
         rules = fit_cavs(index, features, embedded, known, config.labels)
         assignment = fit_labels(index, features, rules, known)
-    graded = {"erm": np.eye(len(classes) + 1, dtype=bool)[predicted]}
+    graded = {"erm": np.eye(len(classes) + 1, dtype=np.float16)[predicted]}
     result = evaluate(
         dataset, assignment, describe(index, assignment, embedded), graded, origin, source
     )

@@ -46,6 +46,7 @@ def resolve(params: object, embeddings: bool = False, project: Tree | None = Non
     cropping = {"resize", "squash"} & tree["model"].keys()
     tree["model"]["whole"] = dataset["reader"] == "custom" and not cropping
     tree["erm"]["seed"] = tree["dro"]["seed"] = choices.seed
+    tree["labels"]["check_labels"] = model["frozen"]
     tree["dro"]["method"] = choices.method
     if tree["labels"]["rule"] == "published":  # the joint rule draws nothing at random
         tree["labels"]["seed"] = choices.seed

@@ -50,7 +50,7 @@ def settle_splits(
     given, lots = splits, _lots(keys, units, seed)
     splits, made = _complete(given, index.labels, units, lots)
     pooled = (splits != LEFT_OUT) & ((splits != TEST) | (TEST not in given))
-    folds = None if VAL in given else np.where(pooled, _folds(index.labels, units, lots), NO_FOLD)
+    folds = None if VAL in given else _folds(index.labels, units, lots, pooled)
     named = [name for code, name in enumerate(SPLITS) if code in given]
     if made and ways:
         count = len(np.unique(units))
@@ -78,10 +78,12 @@ def _lots(keys: Sequence[str], units: Ints, seed: int) -> Floats:
     return np.array([int.from_bytes(hashlib.sha256(text).digest()[:6]) for text in texts]) / 2**48
 
 
-def _folds(labels: Ints, units: Ints, lots: Floats) -> Ints:
+def _folds(labels: Ints, units: Ints, lots: Floats, pooled: Flags) -> Ints:
     """Each class's units are dealt out in turn."""
-    classes = labels[np.unique(units, return_index=True)[1]]
-    return np.argsort(np.lexsort([lots, classes]))[units] % FOLDS
+    own, first, places = np.unique(units[pooled], return_index=True, return_inverse=True)
+    folds = np.full(len(labels), NO_FOLD)
+    folds[pooled] = np.argsort(np.lexsort([lots[own], labels[pooled][first]]))[places] % FOLDS
+    return folds
 
 
 def _complete(given: Ints, labels: Ints, units: Ints, lots: Floats) -> tuple[Ints, list[str]]:

@@ -64,7 +64,7 @@ def _uses(name: str, result: Evaluation) -> Answer:
             (use for use in classes if use.verdict == "used"), key=lambda use: -use.gap[1]
         )
         reason = " ".join(f"For {use.label}, it is {gap_of(use)}." for use in used[:NAMED])
-        reason += f" So it is for {len(used) - NAMED} more classes." * (len(used) > NAMED)
+        reason += f" Other classes with a gap: {len(used) - NAMED}." * (len(used) > NAMED)
     elif verdict == "not used":
         reason = f"No class shows a clear gap, and any is likely under {100 * LARGE:.0f} points."
     else:
@@ -108,12 +108,16 @@ def _fixed(result: Evaluation, robust: Accuracy) -> Answer:
             question, "Cannot tell", "With no groups, there is no worst group to measure."
         )
     reason = f"On new images, expect {span(robust)} on the worst group"
-    reason += ". The plain model was kept." if result.kept_plain else f", against {span(erm)} before."
+    reason += (
+        ". The plain model was kept." if result.kept_plain else f", against {span(erm)} before."
+    )
     if weak := [label for label, fix in result.fixed_by_class.items() if fix in ("partly", "no")]:
         reason += f" A gap may remain for {some(weak, NAMED)}."
     if result.fixed == "cannot tell":
         reason += f" {_way_out(result, [*result.uses])}"
-    short = "No need" if result.fixed == "yes" and result.kept_plain else str(result.fixed).capitalize()
+    short = (
+        "No need" if result.fixed == "yes" and result.kept_plain else str(result.fixed).capitalize()
+    )
     return Answer(question, short, reason)
 
 

@@ -95,7 +95,11 @@ class Evaluation(Record):
 def origin_of(settings: RobustTraining, history: History, index: Index) -> Origin:
     method = METHODS[settings.method]
     split = (
-        method.split if index.folds is None else "all images" if index.cross_fitted else "train and val"
+        method.split
+        if index.folds is None
+        else "all images"
+        if index.cross_fitted
+        else "train and val"
     )
     if not history.step or history.fell_back:
         cause = (
@@ -104,7 +108,9 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
             else "No concept made groups"
         )
         note = f"{cause}, so the result is the ERM model itself."
-        return Origin(method.title, f"{split}, no groups", "ERM's own rule", (note,), kept_plain=True)
+        return Origin(
+            method.title, f"{split}, no groups", "ERM's own rule", (note,), kept_plain=True
+        )
     judge = "of val" if index.folds is None else "in cross-fitting"
     selected_by = f"the worst {'true' if method.groups == 'true' else 'inferred'} group {judge}"
     selected_by = "nothing: the last step is kept" if settings.select == "last" else selected_by

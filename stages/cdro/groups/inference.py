@@ -63,7 +63,7 @@ def fit_rule(
     if settings.rule == "published":
         return fit_published_rule(concept, depths[-1], settings.seed)
     known = np.full(len(rows), UNKNOWN) if known is None else known
-    return fit_joint_rule(features, depths, rows, labels, concept, known)
+    return fit_joint_rule(features, depths, rows, labels, concept, known, settings.check_labels)
 
 
 def similarities(rule: Rule, features: Features) -> Floats:

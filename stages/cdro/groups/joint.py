@@ -62,8 +62,12 @@ def fit_joint_rule(
     labels: Ints,
     concept: EmbeddedConcept,
     known: Ints,
+    checking: bool,
 ) -> JointRule:
-    """`labels` and `known` have an entry for each of `rows`. The concept is sought at `depths`."""
+    """`labels` and `known` have an entry for each of `rows`. The concept is sought at `depths`.
+
+    With `checking`, a minority that looks just like wrong labels makes no groups.
+    """
     fitted = sample_to_fit(features, len(rows))
     rows, labels, known = (
         rows[fitted],
@@ -87,10 +91,10 @@ def fit_joint_rule(
     # other depths take for a minority is their own error.
     clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
     varies = abs(centred(np.stack(guesses[clearest], 1) * 1.0, labels)).max() > 1e-6
-    last, values = [*features][-1], fit.posterior.argmax(axis=1)
-    check = check_labels(
-        features[last][rows], labels, values, concept.features[last], concept.codes
-    )
+    last, check = [*features][-1], LabelCheck(np.full(len(rows), np.inf), 0)
+    if checking:
+        values, shown = fit.posterior.argmax(axis=1), concept.features[last]
+        check = check_labels(features[last][rows], labels, values, shown, concept.codes)
     clear = (varies and score.trust >= LEAST_TRUST) or np.mean(known != UNKNOWN) >= 0.5
     detection = Detection(
         shown=bool(clear and check.distinct),

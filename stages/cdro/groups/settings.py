@@ -13,4 +13,6 @@ class LabelSettings(Record):
     known: Path | None = setting("a table of paths and values that you have checked", None)
 
     seed: Seed = 0
+    # A backbone that was trained on the shortcut may show nothing else, as if labels were wrong.
+    check_labels: bool = True
     fingerprint: str = ""  # of that table

@@ -22,9 +22,9 @@ class Plan:
     rows: Ints  # the images to learn from
     validation: Ints  # the images that checkpoints are judged on
     groups: Groups | None = None  # those to learn from
-    judged: Groups | None = None  # those of `validation`. With none, its average accuracy counts
     weights: Floats | None = None  # for sampling each of `rows`; with none, they are shuffled
     robust: bool = False  # whether the loss is Group DRO's
+    judged: Groups | None = None  # those of `validation`. With none, its average accuracy counts
     folds: Ints | None = None  # every image's. A head that ignores each trains beside the final one
 
     @property
