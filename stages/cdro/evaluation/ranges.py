@@ -15,11 +15,12 @@ DRAWS, NUMBERS = 4000, 1_000_000  # fewer draws are made where there are very ma
 SKEWED = 2  # times the size of the next, from which a class's largest group is its usual one
 # The prior on how alike groups are: their mean accuracy, and how many images' worth that counts for.
 MEANS, STRENGTHS = expit(np.linspace(-4.5, 5.5, 31)), 2.0 ** np.arange(1, 8)
-# These three were chosen on the development sources of benchmarks/verdicts.py.
+# These four were chosen on the development sources of benchmarks/verdicts.py.
 SCATTER = 0.8  # of the log of an inferred group's gap to its class, at full doubt
 HANDFUL = (
     10  # counterexamples, each so many of which make it e times less likely that all are false
 )
+FALSE = 0.05  # the share of a class that is taken for counterexamples by mistake, at full doubt
 SLACK = 0.04  # the deviation of what else cross-fitting and inferred groups get wrong
 
 
@@ -58,7 +59,7 @@ class Sample:
         return counts.astype(float).reshape(self.usual.shape)
 
     def accuracies(self, correct: Flags) -> Floats:
-        """(draws, classes, values)."""
+        """(draws, classes, values). The draws for two models share their doubts about the groups."""
         rng, right, wrong = np.random.default_rng(0), self.count(correct), self.count(~correct)
         draws = int(np.clip(NUMBERS // right.size, 200, DRAWS))
         # Some errors may be the labels': anything from none to over twice those on suspect images.
@@ -67,13 +68,14 @@ class Sample:
         wrong = (wrong - excused).clip(0)
         found = np.empty(stretch.shape)
         for kind in (self.usual, ~self.usual):
-            found[:, kind] = _pooled(right[kind], wrong[:, kind], rng)
+            found[:, kind] = _pooled(right[kind], wrong[:, kind], rng.spawn(1)[0])
         # Inferred groups have strangers and miss members, which shrinks or stretches their gaps.
         sizes = self.count() + 1e-9
         whole = (found * sizes).sum(axis=2, keepdims=True) / sizes.sum(axis=1, keepdims=True)
         found = whole + (found - whole) * np.exp(stretch)
         # A handful of counterexamples may all be mistakes, and then nothing is known of the real ones.
-        few = np.exp(-(sizes * ~self.usual).sum(axis=1, keepdims=True) / HANDFUL)
+        beyond_chance = (sizes * (~self.usual - FALSE * self.doubt)).sum(axis=1, keepdims=True)
+        few = np.exp(-beyond_chance.clip(0) / HANDFUL)
         unseen = (rng.random(whole.shape) < self.doubt * few) & ~self.usual
         found = np.where(unseen, whole * rng.random(whole.shape), found)
         return (found + rng.normal(0, self.slack, (draws, 1, 1))).clip(0, 1)

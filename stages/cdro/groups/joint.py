@@ -91,14 +91,14 @@ def fit_joint_rule(
     # other depths take for a minority is their own error.
     clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
     varies = abs(centred(np.stack(guesses[clearest], 1) * 1.0, labels)).max() > 1e-6
-    last, check = [*features][-1], LabelCheck(np.full(len(rows), np.inf), 0)
+    check = LabelCheck(np.full(len(rows), np.inf))
     if checking:
-        values, shown = fit.posterior.argmax(axis=1), concept.features[last]
-        check = check_labels(features[last][rows], labels, values, shown, concept.codes)
+        check = check_labels(features[[*features][-1]][rows], labels, fit.posterior.argmax(axis=1))
+    distinct = check.distinct(score.trust)
     clear = (varies and score.trust >= LEAST_TRUST) or np.mean(known != UNKNOWN) >= 0.5
     detection = Detection(
-        shown=bool(clear and check.distinct),
-        like_class=bool(clear and not check.distinct),
+        shown=bool(clear and distinct),
+        like_class=bool(clear and not distinct),
         depth=score.depth,
         scores=list(scores.values()),
     )

@@ -10,14 +10,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cdro.core.arrays import Flags, Floats, Ints
-from cdro.core.moments import means_by, unit
+from cdro.core.moments import unit
 from cdro.groups.ridge import Ridge
 
 FEWEST = 10  # images of a group that others are compared with
 APART = 3  # deviations between real counterexamples and wrong labels, to tell single images apart
-# The mean lead that shows a minority to be more than wrong labels. More is asked where the concept
-# images differ along the classes' own direction nearly as much as the classes do.
-LEAD, LEAD_IF_ALIKE, ALIKE = 0.5, 1.5, 0.85
+# The mean lead that shows a minority to be more than wrong labels. A concept that is the class also
+# draws in hard cases, which have some lead and lower the trust, so below CLEAR more is asked.
+LEAD, LEAD_IF_UNCLEAR, CLEAR = 0.5, 1.5, 0.7
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,11 @@ class LabelCheck:
     """
 
     leads: Floats
-    likeness: float  # how much of the classes' difference the concept images have
 
-    @property
-    def distinct(self) -> bool:
+    def distinct(self, trust: float) -> bool:
         """Whether the minority is anything but wrong labels and hard cases."""
         own = self.leads[np.isfinite(self.leads)].clip(-2, 6)
-        needed = LEAD_IF_ALIKE if self.likeness > ALIKE else LEAD
+        needed = LEAD if trust > CLEAR else LEAD_IF_UNCLEAR
         return not len(own) or bool(own.mean() - 2 / np.sqrt(len(own)) > needed)
 
     @property
@@ -46,12 +44,8 @@ class LabelCheck:
         return flags
 
 
-def check_labels(
-    features: Floats, labels: Ints, values: Ints, concepts: Floats, codes: Ints
-) -> LabelCheck:
-    """`concepts` has the concept images' features, and `codes` their values."""
-    votes, concept_votes = left_out_votes(features, labels, concepts)
-    classes, count = labels.max() + 1, codes.max() + 1
+def check_labels(features: Floats, labels: Ints, values: Ints) -> LabelCheck:
+    votes, classes, count = _left_out_votes(features, labels), labels.max() + 1, values.max() + 1
     sizes = np.bincount(labels * count + values, minlength=classes * count).reshape(classes, count)
     usual, leads = sizes.argmax(axis=1), np.full(len(labels), np.inf)
     minority = values != usual[labels]
@@ -62,25 +56,15 @@ def check_labels(
         centre, spread = typical.mean(axis=0)[labels[rows]], typical.std(axis=0)[labels[rows]]
         lead = votes[rows, labels[rows]] - votes[rows, rival]
         leads[rows] = np.minimum(leads[rows], (lead - centre) / (spread + 1e-9))
-
-    def contrast(votes: Floats, values: Ints) -> float:
-        """How much more the images of a value vote for the classes that usually have it."""
-        means = means_by(votes @ np.eye(count)[usual], values)[np.ix_(*[np.unique(usual)] * 2)]
-        return float(np.diag(means).mean() - means.mean())
-
-    likeness = contrast(concept_votes, codes) / (
-        contrast(votes[~minority], values[~minority]) + 1e-9
-    )
-    return LabelCheck(leads, likeness)
+    return LabelCheck(leads)
 
 
-def left_out_votes(features: Floats, labels: Ints, others: Floats) -> tuple[Floats, Floats]:
-    """(images, classes): a linear classifier's votes on each image, unseen, and on the `others`."""
+def _left_out_votes(features: Floats, labels: Ints) -> Floats:
+    """(images, classes): what a linear classifier that never saw an image makes of it."""
     features, targets = unit(features), np.eye(labels.max() + 1, dtype=np.float32)[labels]
     centre, spread = features.mean(axis=0), features.std(axis=0)
     scale = spread + 0.05 * np.median(spread) + np.float32(1e-6)
-    weights, votes = Ridge((features - centre) / scale).left_out(targets - targets.mean(axis=0))
-    return votes, (unit(others) - centre) / scale @ weights
+    return Ridge((features - centre) / scale).left_out(targets - targets.mean(axis=0))[1]
 
 
 def _chance_of_no_lead(leads: Floats) -> Floats:

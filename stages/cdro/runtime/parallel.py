@@ -40,5 +40,6 @@ def in_parallel(
 
 def progress(description: str, total: int, unit: str = "image", done: int = 0) -> "tqdm[Any]":
     """A bar with the time left, which suits both a terminal and a log file."""
-    pause, quiet = 0.2 if sys.stderr.isatty() else 20, os.environ.get("RANK", "0") != "0"
+    pause = 0.2 if sys.stderr.isatty() else 20
+    quiet = os.environ.get("RANK", "0") != "0" or bool(os.environ.get("TQDM_DISABLE"))
     return tqdm(None, description, total, initial=done, unit=unit, mininterval=pause, disable=quiet)
