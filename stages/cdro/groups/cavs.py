@@ -17,7 +17,7 @@ from cdro.groups.ridge import Ridge
 # Past this many features in all, a random part of the images is fitted.
 FITTED_NUMBERS = 100_000_000
 FOLDS = 4
-SHRINKAGE = 0.3  # added to the covariance's diagonal, times features / concept images
+SHRINKAGE = 0.15  # added to the covariance's diagonal, times features / concept images
 REFITS = 4  # more of them drift away from the concept, toward whatever clusters best
 
 

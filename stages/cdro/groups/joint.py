@@ -8,7 +8,7 @@ from scipy.special import entr
 
 from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
-from cdro.core.moments import centred, means_by, unit
+from cdro.core.moments import centred, means_by, sums_by, unit
 from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
 from cdro.groups.assignment import DepthScore, Detection
@@ -18,6 +18,7 @@ from cdro.groups.mixture import TAILS
 
 Refitters = dict[str, Refitter]  # by depth
 LEAST_TRUST = 0.4  # below this, the data does not show the concept; docs/method.md has the margins
+CAUTION = 4  # deviations of the votes within a class
 WIDE = 40  # features, from which a depth has a full say
 
 
@@ -81,7 +82,7 @@ def fit_joint_rule(
 
     fits, scores = {}, {}
     for depth, refitter in refitters.items():
-        tried = [refitter.fit(guess) for guess in guesses[depth]]
+        tried = map(refitter.fit, {guess.tobytes(): guess for guess in guesses[depth]}.values())
         scored = [(_score(depth, fit, refitters, cavs), fit) for fit in tried]
         scores[depth], fits[depth] = max(scored, key=lambda pair: _merit(pair[0]))
     score = max(scores.values(), key=_merit)
@@ -90,7 +91,7 @@ def fit_joint_rule(
     # If the value never varies within a class at the depth where the concept is clearest, then what
     # other depths take for a minority is their own error.
     clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
-    varies = abs(centred(np.stack(guesses[clearest], 1) * 1.0, labels)).max() > 1e-6
+    varies = abs(centred(np.stack(guesses[clearest][:2], 1) * 1.0, labels)).max() > 1e-6
     check = LabelCheck(np.full(len(rows), np.inf))
     if checking:
         check = check_labels(features[[*features][-1]][rows], labels, fit.posterior.argmax(axis=1))
@@ -111,10 +112,18 @@ def _merit(score: DepthScore) -> float:
 
 
 def _first_guesses(space: Space, cavs: Cavs) -> list[Ints]:
-    """Each image's value, with the data's mean moved onto the concept images' and without."""
-    votes = space.project(cavs.weights) + cavs.bias
+    """Each image's value, with the data's mean moved onto the concept images' and without.
+
+    In a skewed class, most of the minority that those give is their own error. So a third guess
+    leaves the class's commonest value only for strong evidence.
+    """
+    votes, labels = space.project(cavs.weights) + cavs.bias, space.labels
     moved, in_place = votes.argmax(axis=1), (votes + space.gap @ cavs.weights).argmax(axis=1)
-    return [moved] if np.array_equal(moved, in_place) else [moved, in_place]
+    values, evidence = np.eye(votes.shape[1]), centred(votes, labels)
+    usual = values[sums_by(values[moved], labels).argmax(axis=1)][labels]
+    spread = (evidence - evidence.mean(axis=1, keepdims=True)).std()
+    cautious = (evidence + CAUTION * spread * usual).argmax(axis=1)
+    return [moved, in_place, cautious]
 
 
 def _score(depth: str, fit: Fit, refitters: Refitters, cavs: dict[str, Cavs]) -> DepthScore:

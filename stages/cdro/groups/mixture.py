@@ -12,6 +12,7 @@ from cdro.data.index import UNKNOWN
 
 TAILS = 8  # Student's degrees of freedom. Under normal tails, every outlier looks like a minority.
 STEPS = 3  # of expectation-maximisation, after each refit of the CAVs
+SHARPNESS = 1.08  # a power on the shares. Without it, a rare value grows on a common one's tail
 POOLING = 0.5  # how far each value's covariance is drawn toward the common one
 
 
@@ -67,5 +68,5 @@ def with_known(posterior: Floats, known: Ints) -> Floats:
 
 def _bayes(log_density: Floats, labels: Ints, posterior: Floats) -> Floats:
     """The next posterior, with each class's shares of the values counted from the last one."""
-    log_shares = np.log(sums_by(posterior, labels) + 0.5)
+    log_shares = SHARPNESS * np.log(sums_by(posterior, labels) + 0.5)
     return softmax(log_density + log_shares.T[:, labels].T, axis=1)

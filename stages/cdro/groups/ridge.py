@@ -10,7 +10,7 @@ class Ridge:
         """`features` are centred and standardised, and `scatter` is their product with themselves."""
         self.features, (images, width) = features, features.shape
         scatter = (features.T @ features).astype(np.float64) if scatter is None else scatter
-        self.inverse = np.linalg.inv(scatter + (width + 1e-4 * images) * np.eye(width))
+        self.inverse = np.linalg.inv(scatter + (width / 2 + 1e-4 * images) * np.eye(width))
         self.leverage = np.einsum("ij,ij->i", features @ self.inverse.astype(np.float32), features)
 
     def left_out(self, targets: Floats) -> tuple[Floats, Floats]:
