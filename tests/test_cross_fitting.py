@@ -121,5 +121,5 @@ def test_a_robust_model_that_does_worse_is_not_shipped():
         fit(X, y, concepts, **{"dro.lr": 1e-9, "dro.fallback": f}) for f in (True, False)
     )
     assert np.array_equal(kept.model.predict_proba(X), kept.erm.predict_proba(X))
-    assert "did no better" in str(kept)
+    assert "did not do clearly better" in str(kept)
     assert shipped.metrics["worst_group"] < kept.metrics["worst_group"] - 0.1

@@ -103,7 +103,7 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
     )
     if not history.step or history.fell_back:
         cause = (
-            f"{method.title} did no better on the worst group"
+            f"{method.title} did not do clearly better on the worst group"
             if history.step
             else "No concept made groups"
         )

@@ -17,7 +17,7 @@ FEWEST = 10  # images of a group that others are compared with
 APART = 3  # deviations between real counterexamples and wrong labels, to tell single images apart
 # The mean lead that shows a minority to be more than wrong labels. A concept that is the class also
 # draws in hard cases, which have some lead and lower the trust, so below CLEAR more is asked.
-LEAD, LEAD_IF_UNCLEAR, CLEAR = 0.5, 1.5, 0.7
+LEAD, LEAD_IF_UNCLEAR, CLEAR = 0.5, 1.0, 0.7
 
 
 @dataclass(frozen=True)

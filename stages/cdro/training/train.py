@@ -32,6 +32,7 @@ from cdro.training.settings import RobustTraining, Training
 from cdro.training.sketch import sketch_of
 
 GroupValues = dict[str, Attributes]
+MARGIN = 0.4  # of a standard error
 ByRows = Callable[[Ints], Floats]
 
 
@@ -118,7 +119,10 @@ def _plan(task: Task, groups: Groups, settings: RobustTraining) -> Plan:
 def _does_better(robust: Floats, plain: Floats, plan: Plan) -> bool:
     right = (found.argmax(axis=1) == plan.labels[plan.validation] for found in (robust, plain))
     after, before = (plan.score(plan.validation, flags) for flags in right)
-    return after >= before
+    if plan.folds is None:
+        return after >= before
+    # The smallest groups of one folder are too noisy for a narrow win to count.
+    return after[0] - before[0] >= min(MARGIN * plan.noise, (1 - before[0]) / 2)
 
 
 def _encode(task: Task, model: Model, rows: Ints) -> Floats:
