@@ -31,6 +31,7 @@ SMALL = {
 def photo_project(folder, settings):
     rows = make_photos(folder / "data/raw", 300)
     table = pd.DataFrame(rows, columns=["path", "label", "backdrop"])
+    table["split"] = np.array(["train"] * 4 + ["val", "test", "test"])[table.index % 7]
     table.replace({"label": NAMES}).to_csv(folder / "data/raw/table.csv", index=False)
     make_concepts(folder / "data/concepts", 20)
     return Project.copy_of_checkout(folder, SMALL | {"dataset": "custom"} | settings).call()
@@ -64,6 +65,7 @@ def test_predict_gives_exactly_evaluates_predictions(project, capsys):
 
 def test_fine_tuning_changes_the_body_and_predicts_as_evaluated(tmp_path, capsys):
     settings = {"model.frozen": False, "erm.steps": 2, "dro.steps": 4, "dro.lr": 1e-3}
+    settings["dro.fallback"] = False
     project = photo_project(tmp_path, settings)
     bodies = ("backbone/weights", "erm/body", "model/body")
     assert len({(project / f"artifacts/{name}.safetensors").read_bytes() for name in bodies}) == 3
