@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import fitting
 import inputs
 import interfaces
+import reading
 import scale
 import sooner
 import throughput
@@ -21,6 +22,7 @@ PARTS = {
     "overhead": interfaces.overhead,
     "interfaces": interfaces.main,
     "fit": fitting.main,
+    "reading": reading.main,
     "scale": scale.main,
 }
 

@@ -73,7 +73,7 @@ def test_an_upgrade_keeps_settings_experiments_and_models_and_gives_the_same_res
     again = shop.json("artifacts/metrics.json")
     assert again.keys() >= metrics.keys()
     assert again["erm"]["average"] == metrics["erm"]["average"]
-    assert all(again[key] == metrics[key] for key in ("average", "weighted_average", "labels"))
+    assert all(again[key] == metrics[key] for key in ("average", "weighted_average", "concepts"))
     assert cdro.load(shop / "artifacts/model").classes == ["bar", "disc"]
     compared = pd.read_csv(io.StringIO(shop.run("cdro", "compare", "--csv")))
     assert compared.prompt.tolist() == ["distant", "near"]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cdro.core import limits
-from cdro.core.arrays import Array, Ints
+from cdro.core.arrays import Array, Ints, chunks
 from cdro.core.errors import CdroError, some
 from cdro.core.limits import check_limit
 from cdro.data import celeba, custom, duplicates, painted_digits, waterbirds
@@ -25,6 +25,7 @@ from cdro.data.source import Source
 from cdro.data.splits import NOT_GIVEN, settle_splits
 from cdro.runtime.parallel import in_parallel, progress
 
+TINY = 4000  # bytes
 READERS: dict[str, Callable[[DataSettings], Source]] = {
     "embedded_digits": painted_digits.read_embedded,
     "full_digits": painted_digits.read_full,
@@ -108,14 +109,22 @@ def _open_all(files: list[str], sign: bool) -> tuple[list[str], Array, dict[int,
     decoder, signatures = Decoder(), []
     digests: list[str] = []
     ranges: dict[int, Levels] = {}
+    work = partial(_open, decoder, sign)
+    in_turn = ([*map(work, files[part])] for part in chunks(len(files), 256))
     with progress("Reading", len(files)) as bar:
-        for batch in in_parallel(partial(_open, decoder, sign), files):
+        for batch in in_turn if _are_tiny(files) else in_parallel(work, files):
             signatures += [] if decoder.faults else [np.stack([own for _, own, _ in batch])]
             ranges |= {len(digests) + n: found for n, (_, _, found) in enumerate(batch) if found}
             digests += [digest for digest, _, _ in batch]
             bar.update(len(batch))
     decoder.check(len(files), "Replace them, correct their paths, or take them out of the data.")
     return digests, np.concatenate(signatures), ranges
+
+
+def _are_tiny(files: list[str]) -> bool:
+    """Threads then mostly wait for one another, and take nearly twice as long as one."""
+    sample = map(Path, files[:: len(files) // 100 + 1])
+    return all(file.is_file() and file.stat().st_size < TINY for file in sample)
 
 
 def _open(decoder: Decoder, sign: bool, file: str) -> tuple[str, Array, Levels | None]:
