@@ -7,6 +7,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.linalg import vecdot, vector_norm
 
 from cdro.core.errors import CdroError
 
@@ -42,6 +43,27 @@ class Cost:
         largest = min(dimensions, 2 * math.log(2 * dimensions))
         return {1: dimensions, 2: math.sqrt(dimensions), math.inf: math.sqrt(largest)}[self.norm]
 
-    def lengths(self, moves: Tensor) -> Tensor:
-        """From (samples, points, ...) to (samples, points)."""
-        return torch.linalg.vector_norm(moves.reshape(*moves.shape[:2], -1), self.norm, dim=2)
+    @property
+    def euclidean(self) -> bool:
+        return self.norm == 2 and self.label_weight is None
+
+    def lengths(self, moves: Tensor, widths: list[int]) -> Tensor:
+        """Of moves whose last dimension holds the features', then the weighted labels', `widths`."""
+        parts = [vector_norm(part, self.norm, dim=-1) for part in moves.split(widths, dim=-1)]
+        return sum(parts[1:], parts[0])
+
+    def steepest(self, gradients: Tensor, widths: list[int]) -> Tensor:
+        """For each row, the move of length 1 that gains most on it, or none if the row is 0."""
+        if len(widths) > 1:  # the two lengths add up, so all of the move goes to the steeper part
+            parts = gradients.split(widths, dim=1)
+            x, y = (self.steepest(part, [part.shape[1]]) for part in parts)
+            first = (vecdot(x, parts[0]) >= vecdot(y, parts[1]))[:, None]
+            return torch.cat([x * first, y * ~first], dim=1)
+        if self.norm == math.inf:
+            return gradients.sign()
+        if self.norm == 1:
+            top = gradients.abs().argmax(dim=1, keepdim=True)
+            return torch.zeros_like(gradients).scatter_(1, top, gradients.gather(1, top).sign())
+        tiny = torch.finfo(gradients.dtype).tiny
+        scaled = gradients / gradients.abs().amax(dim=1, keepdim=True).clamp_min(tiny)
+        return scaled / vector_norm(scaled, dim=1, keepdim=True).clamp_min(tiny)

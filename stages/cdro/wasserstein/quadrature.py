@@ -26,6 +26,16 @@ class Nodes(NamedTuple):
     squared_cost: Floats
 
 
+class Fold(NamedTuple):
+    """For each t, the integral over the rest of the move."""
+
+    log_mass: Floats  # of E exp(-price * cost / epsilon)
+    cost: Floats
+    squared_cost: Floats
+    squared_radii: Floats  # (t, nodes): the lengths that the rest can have
+    law: Floats  # over those
+
+
 def nodes(ball: Ball, price: float, steepness: float, dimensions: int) -> Nodes:
     """For a loss whose slope in t is between 0 and `steepness`.
 
@@ -83,7 +93,7 @@ def _euclidean(ball: Ball, decay: float, steepness: float, dimensions: int, digi
     if dimensions == 1:
         return Nodes(along, log_weights - decay * abs(along), abs(along), along**2)
     mirror = abs(np.arange(len(places)) - places.searchsorted(0))  # the fold is even in t
-    parts = _fold(along[places >= 0] ** 2, sigma, decay, dimensions - 1, digits)
+    parts = fold(along[places >= 0] ** 2, sigma, decay, dimensions - 1, digits)[:3]
     folded, cost, squared_cost = (part[mirror] for part in parts)
     return Nodes(along, log_weights + folded, cost, squared_cost)
 
@@ -93,7 +103,7 @@ def _peak_radius(sigma: float, decay: float, dimensions: int) -> float:
     return 2 * dimensions / (decay + math.sqrt(decay**2 + 4 * dimensions / sigma**2))
 
 
-def _fold(squares: Floats, sigma: float, decay: float, others: int, digits: float) -> list[Floats]:
+def fold(squares: Floats, sigma: float, decay: float, others: int, digits: float) -> Fold:
     """For each t^2, the integral over the length r of the rest of the move, and the cost's moments.
 
     r follows a chi distribution. Its nodes are all but even in log r, about the peak for that t.
@@ -112,4 +122,4 @@ def _fold(squares: Floats, sigma: float, decay: float, others: int, digits: floa
     law = (others * offsets + np.log1p(stretch)) - radii / (2 * sigma**2) - decay * costs
     constant = math.log(2 * spacing) - math.lgamma(others / 2)
     folded = normalise(law) + others / 2 * np.log(peaks / (2 * sigma**2)) + constant
-    return [folded, np.vecdot(law, costs), squares + np.vecdot(law, radii)]
+    return Fold(folded, np.vecdot(law, costs), squares + np.vecdot(law, radii), radii, law)

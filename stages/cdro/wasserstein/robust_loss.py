@@ -1,29 +1,37 @@
-"""The entropic value of any torch model and loss, by sampling."""
+"""The entropic value of any torch model and loss, by importance sampling."""
 
-from collections.abc import Callable
+import math
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.linalg import vecdot, vector_norm
 
 from cdro.core.arrays import Floats
 from cdro.core.errors import CdroError
 from cdro.wasserstein.ball import Ball
+from cdro.wasserstein.batch import Batch, Function
 from cdro.wasserstein.costs import Cost
-from cdro.wasserstein.dual import solve_sampled
+from cdro.wasserstein.dual import blend, bracket, sampled_tilt
+from cdro.wasserstein.proposal import TOLERANCE, Draws, Noise, StandIn
+from cdro.wasserstein.rays import TRIED, search
 
-Function = Callable[..., Tensor]
+SMOOTHING = {1: 1e-7, 2: 1e-5}  # the default epsilon, by power, as a share of its natural size
 
 
 class RobustLoss(nn.Module):
-    """Call it as `robust(x, y)`, or `robust(x)`. `lambda_` is the last call's price of a move."""
+    """Call it as `robust(x, y)`, or `robust(x)`.
+
+    `lambda_` is the last call's price of a move, and `epsilon_` the epsilon that it used.
+    """
 
     def __init__(
         self,
         loss: Function,
         model: Function | None,
         ball: Ball,
+        fixed_epsilon: bool,
         fixed_sigma: bool,
         cost: Cost,
         n_samples: int,
@@ -31,66 +39,79 @@ class RobustLoss(nn.Module):
     ) -> None:
         super().__init__()
         self.loss, self.model, self.ball, self.cost = loss, model, ball, cost
-        self.fixed_sigma, self.pairs, self.lambda_ = fixed_sigma, (n_samples + 1) // 2, 0.0
-        self.seeds = np.random.default_rng(seed)
+        self.fixed_epsilon, self.fixed_sigma = fixed_epsilon, fixed_sigma
+        self.pairs, self.rng = max((n_samples - TRIED + 1) // 2, 2), np.random.default_rng(seed)
+        self.lambda_, self.epsilon_ = 0.0, ball.epsilon
 
     def forward(self, x: Tensor, y: Tensor | None = None) -> Tensor:
-        moving = self._moving(x, y)
-        ball, moves, distances = self._draw(moving)
-        # Each move comes with its opposite, which halves the draws and cancels the linear noise.
-        signs = x.new_tensor([ball.sigma, -ball.sigma])
-        inputs = [
-            torch.addcmul(t, move, signs.view(2, *[1] * move.ndim)).flatten(0, 2)
-            for t, move in zip(moving, moves, strict=True)
-        ]
-        if y is not None and len(inputs) == 1:
-            inputs.append(y.repeat(2 * self.pairs, *[1] * (y.ndim - 1)))
-        losses = self._losses(*inputs).view(2 * self.pairs, len(x))
+        batch = Batch(self.loss, self.model, self.cost, x, y)
+        reach, ball = sum(map(self.cost.reach, batch.widths)), self.ball
+        if not self.fixed_sigma:
+            ball = replace(ball, sigma=ball.rho / reach)
+        rays = search(batch, ball, self, self.rng)
+        sideways, noise = self._sideways(batch, rays.directions, ball.sigma)
+        gain = rays.gain
+        if not self.fixed_epsilon:
+            # Moving by rho, and keeping the other directions still, costs about this much entropy.
+            entropy = reach**2 + (ball.rho / noise.finest) ** 2
+            ball = replace(ball, epsilon=SMOOTHING[ball.power] * gain / entropy)
 
-        known = losses.detach().cpu().double().numpy().T
-        if not np.isfinite(known).all():
-            advice = f"Check that it is defined within a few sigma ({ball.sigma:.3g}) of the data."
+        stand_in = StandIn(rays, ball, noise)
+        start = self.lambda_ or gain / ball.power / ball.budget
+        low, high = stand_in.solve(start, stride=0.1 * max(start, gain / ball.budget))
+        draws = stand_in.draw(low, high, 2 * self.pairs, self.rng)
+        moves = _moves(draws, rays.directions, sideways)
+        losses = batch.losses(batch.points + moves)
+
+        rises = losses.detach().cpu().double().numpy() - rays.plain
+        if not np.isfinite(rises).all():
+            advice = f"Check that it is defined within a few rho ({ball.rho:.3g}) of the data."
             raise CdroError("The loss is not finite at some moved points.", advice)
-        costs = np.tile(ball.sigma * distances, (2, 1)).T ** ball.power
-        value, self.lambda_, _, law = solve_sampled(known, costs, ball, self.lambda_)
-        tilted = (losses * losses.new_tensor(law.T / len(x))).sum()
+        costs = assumed = (draws.along**2 + draws.across**2) ** (ball.power / 2)
+        if not self.cost.euclidean:
+            costs = self.cost.lengths(moves, batch.widths).cpu().double().numpy() ** ball.power
+        # The draws may spend what the stand-in does on them, so their own noise cancels out.
+        budget = (np.exp(draws.log_weights) * assumed).sum() / len(x) + high.slope
+        budget = max(budget, 1.000001 * costs.min(axis=0).mean(), 1e-9 * ball.budget)
+        corrected = rises - draws.rises + high.price * (assumed - budget) + high.value
+        tilt_at = sampled_tilt(corrected.T, costs.T, draws.log_weights.T, ball.epsilon)
+        stride = 0.05 * max(high.price, gain / ball.budget)
+        spendable = replace(ball, rho=budget ** (1 / ball.power))
+        low, high = bracket(tilt_at, spendable, high.price, stride, TOLERANCE)
+
+        self.lambda_, self.epsilon_ = float(high.price), ball.epsilon
+        value = rays.plain.mean() + min(low.value, high.value)
+        law = blend(low, high).T / len(x)
+        losses = losses if losses.is_floating_point() else losses.to(x.dtype)
+        tilted = (losses * losses.new_tensor(law)).sum()
         return tilted - tilted.detach() + value  # the value, with the tilted mean's gradient
 
-    def _moving(self, x: Tensor, y: Tensor | None) -> list[Tensor]:
-        if not x.is_floating_point() or not len(x) or (y is not None and len(y) != len(x)):
-            cause = "x should hold floats, a row for each point, and y a row for each of x."
-            raise CdroError(cause)
-        if self.cost.label_weight is None:
-            return [x]
-        if y is None or not y.is_floating_point():
-            cause = "Only real-valued labels can move. For classes, use a cost like t-NC-1-2."
-            raise CdroError(cause)
-        return [x, y]
+    def _sideways(self, batch: Batch, directions: Tensor, sigma: float) -> tuple[Tensor, Noise]:
+        """Random directions across each ray, (pairs, points, coordinates), and the noise's shape.
 
-    def _draw(self, moving: list[Tensor]) -> tuple[Ball, list[Tensor], Floats]:
-        """The ball, and moves and their distances in units of its sigma."""
-        ball, device = self.ball, moving[0].device
-        generator = torch.Generator(device).manual_seed(int(self.seeds.integers(2**63)))
-        moves = [
-            torch.randn(self.pairs, *t.shape, generator=generator, dtype=t.dtype, device=device)
-            for t in moving
-        ]
-        distances = sum(self.cost.lengths(move).cpu().double().numpy() for move in moves)
-        if self.cost.label_weight:
-            moves[1] /= self.cost.label_weight
-        if not self.fixed_sigma:
-            # A small batch may draw only far samples, and then the noise shrinks to stay bounded.
-            nearest = np.mean(np.min(distances, axis=0) ** ball.power) ** (1 / ball.power)
-            reach = sum(self.cost.reach(t[0].numel()) for t in moving)
-            ball = replace(ball, sigma=ball.rho / max(reach, 1.001 * nearest))
-        return ball, moves, np.asarray(distances)
+        In any norm but the Euclidean they have length 1 on average only.
+        """
+        device, others = directions.device, directions.shape[1] - 1
+        generator = torch.Generator(device).manual_seed(int(self.rng.integers(2**63)))
+        shape = self.pairs, *directions.shape
+        sideways = torch.randn(shape, generator=generator, dtype=directions.dtype, device=device)
+        squares = vecdot(directions, directions)
+        sideways.addcmul_((vecdot(sideways, directions) / squares)[..., None], directions, value=-1)
+        sideways /= vector_norm(sideways, dim=2, keepdim=True).clamp_min(1e-4)
+        if self.cost.euclidean or not others:
+            return sideways, Noise(np.array([sigma]), sigma, sigma, others)
+        stretch = self.cost.lengths(sideways, batch.widths).mean().item()
+        along = sigma / np.sqrt(squares.cpu().double().numpy())
+        finest = sigma / math.sqrt(max(batch.widths) if self.cost.norm == math.inf else 1)
+        return sideways / stretch, Noise(along, finest, sigma * stretch, others)
 
-    def _losses(self, x: Tensor, *y: Tensor) -> Tensor:
-        losses = self.loss(x if self.model is None else self.model(x), *y)
-        if losses.numel() != len(x) or losses.ndim == 0:
-            cause = f"The loss should give one number for each of {len(x)} points: {losses.shape}."
-            raise CdroError(cause, "Use reduction='none', and sum over any other dimensions.")
-        return losses.flatten()
+
+def _moves(draws: Draws, directions: Tensor, sideways: Tensor) -> Tensor:
+    """(draws, points, coordinates). Neighbours step across the ray in opposite directions."""
+    lengths: Floats = np.stack([draws.along, draws.across]).reshape(2, len(sideways), 2, -1, 1)
+    lengths[1, :, 1] *= -1
+    along, across = directions.new_tensor(lengths)
+    return (along * directions).addcmul_(across, sideways[:, None]).flatten(0, 1)
 
 
 def robustify(
@@ -98,7 +119,7 @@ def robustify(
     model: Function | None,
     rho: float,
     *,
-    epsilon: float = 0.01,
+    epsilon: float | None = None,
     sigma: float | None = None,
     norm: float = 2,
     power: int = 1,
@@ -110,17 +131,19 @@ def robustify(
     """A module that gives the worst mean of `loss(model(x), y)` over shifts by at most `rho`.
 
     `loss` gives one number a point. `cost` spells `norm`, `power` and `label_weight` as skwdro does.
-    Each call draws `n_samples` fresh moves a point, of deviation `sigma`, and solves for lambda.
-    By default the noise is as wide as keeps its mean cost within the radius.
+    Each call tries `n_samples` moves a point, aimed along the loss's gradient, and solves for lambda.
+    By default `epsilon` follows the loss's scale and the dimensions, so that the value is near the
+    exact one, and the noise `sigma` is as wide as keeps its mean cost within the radius.
     """
     chosen = Cost(norm, power, label_weight)
     if cost is not None and chosen != Cost():
         raise CdroError("Give cost, or norm, power and label_weight, but not both.")
     chosen = chosen if cost is None else Cost.parse(cost)
-    ball = Ball.of(float(rho), epsilon, sigma, chosen.power, reach=1)
-    if not epsilon:
-        advice = "Give an epsilon above 0, or use LogisticRegression or LinearRegression."
+    ball = Ball.of(float(rho), 1 if epsilon is None else epsilon, sigma, chosen.power, reach=1)
+    if not ball.epsilon:
+        advice = "Leave epsilon out to come near it, or use LogisticRegression or LinearRegression."
         raise CdroError("epsilon=0, exact WDRO, has no closed form for an arbitrary model.", advice)
     if not isinstance(n_samples, int) or n_samples < 2:
         raise CdroError(f"n_samples should be a whole number, 2 or more, and not {n_samples!r}.")
-    return RobustLoss(loss, model, ball, sigma is not None, chosen, n_samples, seed)
+    fixed = epsilon is not None, sigma is not None
+    return RobustLoss(loss, model, ball, *fixed, chosen, n_samples, seed)

@@ -1,0 +1,140 @@
+"""The search for each point's worst direction, and for how its loss rises that way."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.linalg import vecdot
+from torch.nn.modules.batchnorm import _BatchNorm, _NormBase
+from torch.nn.modules.dropout import _DropoutNd
+
+from cdro.core.arrays import Floats
+from cdro.core.errors import CdroError
+from cdro.wasserstein.ball import Ball
+from cdro.wasserstein.batch import Batch
+
+# Distances in radii, by power. The worst case may move a small share of the data very far.
+RUNGS = {1: (0.75, 2, 5, 20, 200, 4000, 40_000), 2: (0.75, 2, 5, 14, 50, 250, 1500)}
+NEAR = 3  # the rungs that are kept where far moves make no sense
+SECOND_LOOK = {1: 200, 2: 1.5}
+THIRDS = np.array([[1 / 3], [2 / 3]])
+TRIED = 10  # about how many moves a point the search takes
+
+
+class Rays(NamedTuple):
+    directions: Tensor  # (points, coordinates), each of length 1 in the cost's norm
+    plain: Floats  # the loss of each point, unmoved
+    distances: tuple[float, ...]  # one behind the point, 0, and the rungs
+    slopes: Floats  # (distances, points): the loss's rise over the distance, or NaN
+    gain: float  # a rough guess at the added risk, never quite 0
+
+
+def search(batch: Batch, ball: Ball, owner: nn.Module, rng: np.random.Generator) -> Rays:
+    """`owner` holds the layers that the loss runs."""
+    with torch.no_grad(), _steady(owner, len(batch.points)) as coupled:
+        if not coupled:  # or far moves would swamp the batch's statistics
+            with suppress(RuntimeError, ValueError):  # a loss may refuse points that far out
+                return _search(batch, ball, RUNGS[ball.power], rng)
+        return _search(batch, ball, RUNGS[ball.power][:NEAR], rng)
+
+
+def _search(batch: Batch, ball: Ball, rungs: tuple[float, ...], rng: np.random.Generator) -> Rays:
+    points = batch.points
+    plain, gradients = batch.gradients(points)
+    directions = batch.cost.steepest(gradients, batch.widths)
+    # Where all the directions lie on one line, as in a linear model with one output, none can turn.
+    overlaps = (directions @ directions[0]).abs()
+    lowest, highest = (end.item() for end in overlaps.aminmax())
+    if not lowest > 0.9999 * highest:
+        directions = _fill(batch, directions, ball.rho * rungs[-1], rng)
+        distance = ball.rho * min(SECOND_LOOK[ball.power], rungs[-1])
+        directions = _turn(batch, directions, distance, plain, gradients)
+
+    losses, local = torch.stack([plain, vecdot(gradients, directions)]).cpu().double().numpy()
+    if not np.isfinite(losses).all():
+        raise CdroError(
+            "The loss is not finite at some of the points.", "Check x, y and the model."
+        )
+
+    def slopes_at(distances: Floats) -> Floats:
+        moved = torch.addcmul(points, points.new_tensor(distances[:, None, None]), directions)
+        return (batch.losses(moved).cpu().double().numpy() - losses) / distances[:, None]
+
+    behind, ahead = -2 * min(ball.sigma, ball.rho), ball.rho * np.array(rungs)
+    first = slopes_at(np.append(behind, ahead))
+    slopes = first[1:]
+    if len(rungs) > NEAR and _outgrows(slopes, ahead, ball.power):
+        slopes, ahead = slopes[:NEAR], ahead[:NEAR]
+    gains = _gains(slopes, ahead, ball)
+    best = int(gains.argmax())
+    if ball.power == 2 and len(ahead) > NEAR and best > 1:
+        # Points must cross a margin before moving pays, and the far rungs are too sparse to place it.
+        around = ahead[best - 1 : best + 2]
+        between = (around[:-1] * (around[1:] / around[:-1]) ** THIRDS).ravel()
+        order = np.append(ahead, between).argsort()
+        ahead, slopes = np.append(ahead, between)[order], np.r_[slopes, slopes_at(between)][order]
+    slopes = np.concatenate([first[:1], local[None], slopes])
+    return Rays(directions, losses, (behind, 0, *ahead.tolist()), slopes, max(gains[best], 1e-30))
+
+
+def _outgrows(slopes: Floats, distances: Floats, power: int) -> bool:
+    """Whether the loss grows faster than the cost, so that the further a move, the more it pays."""
+    before, last = slopes[-2:].max(axis=1) / distances[-2:] ** (power - 1)
+    return bool(not np.isfinite(slopes).all() or last > 2 * abs(before))
+
+
+def _gains(slopes: Floats, distances: Floats, ball: Ball) -> Floats:
+    """Roughly, the risk added by moving to each rung the share of the points that can be afforded."""
+    rising = np.where((slopes > 0) & (slopes < np.inf), slopes, 0)
+    affordable = rising.max(axis=1) * ball.budget / distances**ball.power
+    return distances * np.minimum(affordable, rising.sum(axis=1) / rising.shape[1])
+
+
+def _fill(batch: Batch, directions: Tensor, far: float, rng: np.random.Generator) -> Tensor:
+    """Where the loss is flat, as past a hinge, its gradient far off to either side shows the way."""
+    flat = ~directions.any(dim=1, keepdim=True)
+    if not flat.any():
+        return directions
+    noise = directions.new_tensor(rng.standard_normal(directions.shape[1]))
+    guess = noise if flat.all() else directions[flat.byte().argmin()]
+    guess = batch.cost.steepest(guess[None], batch.widths)
+    (ahead, first), (behind, second) = (
+        batch.gradients(batch.points + t * guess) for t in (far, -far)
+    )
+    back = (behind > ahead)[:, None]
+    found = batch.cost.steepest(second.where(back, first), batch.widths)
+    found = found.where(found.any(dim=1, keepdim=True), (-guess).where(back, guess))
+    return found.where(flat, directions)
+
+
+def _turn(
+    batch: Batch, directions: Tensor, distance: float, plain: Tensor, gradients: Tensor
+) -> Tensor:
+    """Follow the gradient from `distance` along each ray instead, where that gains more."""
+    there, onward = batch.gradients(batch.points + distance * directions)
+    turned = batch.cost.steepest(onward, batch.widths)
+    if batch.cost.power == 1:  # a short move then pays as well as a long one of the same slope
+        there = there.maximum(plain + distance * vecdot(gradients, directions))
+    better = batch.losses((batch.points + distance * turned)[None])[0] > there
+    return turned.where(better[:, None] & turned.any(dim=1, keepdim=True), directions)
+
+
+@contextmanager
+def _steady(owner: nn.Module, count: int) -> Iterator[bool]:
+    """Turn off dropout and running statistics. Yields whether a layer mixes the batch's points."""
+    layers = [m for m in owner.modules() if m.training and isinstance(m, _DropoutNd | _NormBase)]
+    tracking = [m for m in layers if isinstance(m, _NormBase) and m.track_running_stats]
+    for layer in layers:
+        layer.training = count > 1 and isinstance(layer, _NormBase)
+    for layer in tracking:
+        layer.track_running_stats = False
+    try:
+        yield any(isinstance(layer, _BatchNorm) for layer in layers)
+    finally:
+        for layer in layers:
+            layer.training = True
+        for layer in tracking:
+            layer.track_running_stats = True
