@@ -8,6 +8,12 @@ from typing import Self
 from cdro.core.errors import CdroError
 
 
+def check_numbers(**settings: object) -> None:
+    for name, value in settings.items():
+        if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+            raise CdroError(f"{name} should be a number, 0 or more, and not {value!r}.")
+
+
 @dataclass(frozen=True)
 class Ball:
     rho: float  # the radius
@@ -18,9 +24,7 @@ class Ball:
     @classmethod
     def of(cls, rho: float, epsilon: float, sigma: float | None, power: int, reach: float) -> Self:
         """`reach` is how far noise of deviation 1 moves a point. The default noise moves it rho."""
-        for name, value in {"rho": rho, "epsilon": epsilon, "sigma": sigma or 0}.items():
-            if not (isinstance(value, Real) and 0 <= value < math.inf):
-                raise CdroError(f"{name} should be a number, 0 or more, and not {value!r}.")
+        check_numbers(rho=rho, epsilon=epsilon, sigma=sigma or 0)
         if power not in (1, 2):
             raise CdroError(f"power should be 1 or 2, and not {power!r}.")
         if epsilon and not (rho and sigma != 0):

@@ -29,14 +29,19 @@ class Cost:
             raise CdroError(f"label_weight should be above 0, and not {self.label_weight!r}.")
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, weight: float = 1) -> Self:
         """skwdro's spelling: t-NC-power-norm, or t-NLC-power-norm with an optional -label_weight."""
-        parts = SPELLING.fullmatch(text)
+        parts = SPELLING.fullmatch(str(text))
         if not parts or (parts[1] == "NC" and parts[4]):
             advice = "Write NC (NLC moves labels), the power (1 or 2) and the norm (1, 2 or inf)."
             raise CdroError(f"cost: {text!r} should read like t-NC-1-2.", advice)
-        label_weight = float(parts[4] or 1) if parts[1] == "NLC" else None
+        label_weight = float(parts[4] or weight) if parts[1] == "NLC" else None
         return cls(float(parts[3]), int(parts[2]), label_weight)
+
+    def without_labels(self, estimator: str) -> Self:
+        if self.label_weight is not None:
+            raise CdroError(f"{estimator} has no labels to move.", "In cost, write NC for NLC.")
+        return self
 
     def reach(self, dimensions: int) -> float:
         """A bound on the root mean square length of standard normal noise."""
