@@ -1,14 +1,16 @@
 """cdro.wasserstein beside skwdro 1.1.1, which must be installed too: time, and error.
 
-python benchmarks/wasserstein.py [study] [sweep] [fit] [steps]
+python benchmarks/wasserstein.py [study] [sweep] [fit] [steps] [defaults] [given]
 """
 
 import sys
 import time
 import warnings
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import numpy as np
 import skwdro.linear_models
@@ -20,11 +22,14 @@ from torch import nn
 
 from cdro import wasserstein
 from cdro.core.text import aligned
+from cdro.wasserstein import quadrature
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from dense import brute_force
+from worst_cases import DUALS, LOSSES, Linear
 
 RHO, SIGMA = 32.0, 16.0
+DIMENSIONS = 2, 20, 200, 2000
 
 
 def timed(function, repeats=1):
@@ -103,60 +108,105 @@ class CrossEntropy(nn.Module):
         return -(logits.log_softmax(-1) * y).sum(-1, keepdim=True)
 
 
-def steps():
-    """Batch 128, 16 samples. The error is the value's root mean square, from that at 2,048 samples."""
+def networks():
     torch.manual_seed(0)
-    mlp = nn.Sequential(
-        nn.Linear(64, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 10)
-    )
-    for name, width, model in (("10-class head", 384, nn.Linear(384, 10)), ("MLP", 64, mlp)):
-        x, y = torch.randn(128, width), torch.eye(10)[torch.randint(10, [128])]
-        noise = {"epsilon": 0.01, "sigma": 0.5 / width**0.5}
-        robust = partial(wasserstein.robustify, CrossEntropy(), model, 0.5, power=2, **noise)
-        with torch.no_grad():
-            expected = robust(n_samples=2048)(x, y).item()
-        theirs = skwdro.torch.robustify(
-            CrossEntropy(),
-            model,
-            torch.tensor(0.5),
-            x,
-            y,
-            cost_spec="t-NC-2-2",
-            n_samples=16,
-            **noise,
+    for width in DIMENSIONS:
+        yield f"logistic, {width}", Logistic(), nn.Linear(width, 1), width
+    yield "10-class head, 384", CrossEntropy(), nn.Linear(384, 10), 384
+    layers = nn.Linear(64, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 10)
+    yield "MLP, 64", CrossEntropy(), nn.Sequential(*layers), 64
+
+
+def steps():
+    """A training step, each on a new batch of 128. The four kinds take turns, five times over."""
+    yield ["step", "power", "cdro, ms", "skwdro, ms", "ratio", "given: cdro", "skwdro", "ratio"]
+    for power, (name, loss, model, width) in product((2, 1), networks()):
+        xs, classes = torch.randn(10, 128, width), torch.randint(10, [10, 128])
+        ys = (
+            torch.eye(10)[classes]
+            if isinstance(loss, CrossEntropy)
+            else classes[..., None] % 2 * 2.0 - 1
         )
-        same, fewer = robust(n_samples=16), robust(n_samples=8)
-        same(x, y)
-        theirs._lam.data.fill_(same.lambda_)  # which it would otherwise have to learn
-        peer = step(theirs, x, y, expected, reset_sampler=True)
-        yield f"step, {name}", step(same, x, y, expected), peer
-        yield f"step, {name}, 8 samples to its 16", step(fewer, x, y, expected), peer
+        runs = []
+        for given in {}, {"epsilon": 0.01, "sigma": 0.5 / width**0.5, "n_samples": 16}:
+            ours = wasserstein.robustify(loss, model, 0.5, power=power, **given)
+            theirs = skwdro.torch.robustify(
+                loss, model, torch.tensor(0.5), xs[0], ys[0], cost_spec=f"t-NC-{power}-2", **given
+            )
+            runs += [
+                partial(epoch, ours, xs, ys),
+                partial(epoch, theirs, xs, ys, reset_sampler=True),
+            ]
+        times = 100 * np.median([[timed(run)[0] for run in runs] for _ in range(5)], axis=0)
+        cells = [(f"{a:.1f}", f"{b:.1f}", f"{b / a:.2f}x") for a, b in times.reshape(2, 2)]
+        yield [name, str(power), *cells[0], *cells[1]]
 
 
-def step(loss, x, y, expected, **options):
+def epoch(loss, xs, ys, **options):
     optimizer = torch.optim.SGD(loss.parameters(), lr=0)
-
-    def run():
+    for x, y in zip(xs, ys, strict=True):
         optimizer.zero_grad()
-        (value := loss(x, y, **options)).backward()
+        loss(x, y, **options).backward()
         optimizer.step()
-        return value.item()
 
-    seconds, values = timed(lambda: np.array([run() for _ in range(30)]), 5)
-    return seconds / 30, np.sqrt(np.mean((values - expected) ** 2))
+
+def added(problem, seed, rho, **options):
+    robust = wasserstein.robustify(problem.loss, problem.model, rho, seed=seed, **options)
+    return robust(problem.x, problem.y).item() - problem.plain
+
+
+def span(shares):
+    return f"{100 * min(shares):.1f} to {100 * max(shares):.1f}"
+
+
+def defaults():
+    """The share of the exact added risk that one call finds, over seeds, radii, norms and margins."""
+    yield ["% of exact", "power", *map(str, DIMENSIONS)]
+    for power, loss in product((2, 1), LOSSES):
+        if (loss, power) == ("squared", 1):  # whose worst case is infinite
+            continue
+        shares = {width: [] for width in DIMENSIONS}
+        for width, seed, norm, noise in product(DIMENSIONS, range(5), DUALS, (0, 1)):
+            problem = Linear(loss, width, seed, noise=noise, norm=norm)
+            for rho in 0.01, 0.1, 0.5, 2:
+                found = added(problem, seed, rho, power=power, norm=norm)
+                shares[width].append(found / problem.exact(rho, power))
+        yield [loss, str(power), *map(span, shares.values())]
+
+
+def given():
+    """The same for the entropic added risk, over seeds, radii, epsilons and sigmas."""
+    yield ["% of quadrature", "power", *map(str, DIMENSIONS)]
+    for loss, power in ("logistic", 2), ("squared", 2), ("logistic", 1):
+        shares = {width: [] for width in DIMENSIONS}
+        for width, seed in product(DIMENSIONS, range(5)):
+            problem = Linear(loss, width, seed)
+            problem.model, problem.x = problem.model.double(), problem.x.double()
+            for rho, epsilon, wide in product((0.1, 0.5, 2), (1e-4, 1e-3, 1e-2, 0.1, 1), (0.5, 1)):
+                sigma = wide * rho / width**0.5
+                ball = {"rho": rho, "epsilon": epsilon, "sigma": sigma, "power": power}
+                with patch.object(quadrature, "TOLERANCE", 1e-10):  # added risks go down to 1e-6
+                    expected = problem.entropic(**ball)
+                shares[width].append(added(problem, seed, **ball) / expected)
+        yield [loss, str(power), *map(span, shares.values())]
+
+
+def compared(rows):
+    yield ["", "cdro, ms", "skwdro, ms", "ratio", "cdro's error", "skwdro's error"]
+    for name, (ours, our_error), (theirs, their_error) in rows:
+        times = f"{1e3 * ours:,.1f}", f"{1e3 * theirs:,.1f}", f"{theirs / ours:,.1f}x"
+        yield [name, *times, f"{our_error:.0e}", f"{their_error:.0e}"]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parts = {
-        "study": curve(10, 10, 3),
-        "sweep": curve(100, 1000, 1),
-        "fit": fit(),
+        "study": compared(curve(10, 10, 3)),
+        "sweep": compared(curve(100, 1000, 1)),
+        "fit": compared(fit()),
         "steps": steps(),
+        "defaults": defaults(),
+        "given": given(),
     }
-    table = [["", "cdro, ms", "skwdro, ms", "ratio", "cdro's error", "skwdro's error"]]
     for part in sys.argv[1:] or parts:
-        for name, (ours, our_error), (theirs, their_error) in parts[part]:
-            times = f"{1e3 * ours:,.1f}", f"{1e3 * theirs:,.1f}", f"{theirs / ours:,.1f}x"
-            table.append([name, *times, f"{our_error:.0e}", f"{their_error:.0e}"])
-    print(aligned(table))
+        print(aligned(list(parts[part])), end="\n\n")

@@ -68,7 +68,10 @@ def test_a_newsvendor_agrees_with_a_convex_solver(k, u, rho, power):
     for stock in cp.Variable(nonneg=True), ours.coef_:
         price, worst = cp.Variable(nonneg=True), cp.Variable(len(demand))
         push, rise = cp.Variable(len(demand), nonneg=True), cp.Variable(len(demand))
-        rules = [k * stock + cp.multiply(push - u, demand) + rise <= worst, (k - u) * stock <= worst]
+        rules = [
+            k * stock + cp.multiply(push - u, demand) + rise <= worst,
+            (k - u) * stock <= worst,
+        ]
         if power == 1:
             rules += [cp.abs(push - u) <= price, rise == 0]
         else:  # (push - u) ** 2 <= 4 * price * rise

@@ -1,12 +1,14 @@
 """A batch's losses, as a function of where its points are moved to."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
 
 from cdro.core.errors import CdroError
 from cdro.wasserstein.costs import Cost
+from cdro.wasserstein.steady import Steady
 
 Function = Callable[..., Tensor]
 
@@ -21,7 +23,7 @@ class Batch:
             cause = "x should hold floats, a row for each point, and y a row for each of x."
             raise CdroError(cause)
         self.loss, self.model, self.cost, self.shape, self.y = loss, model, cost, x.shape[1:], y
-        self.points = x.reshape(len(x), -1)
+        self.points, self.steady = x.reshape(len(x), -1), Steady(model)
         self.widths = [self.points.shape[1]]
         if cost.label_weight is not None:
             if y is None or not y.is_floating_point():
@@ -31,8 +33,8 @@ class Batch:
             labels = cost.label_weight * y.reshape(len(y), -1).to(x.dtype)
             self.points = torch.cat([self.points, labels], dim=1)
 
-    def losses(self, moved: Tensor) -> Tensor:
-        """From (copies, points, coordinates) to (copies, points)."""
+    def losses(self, moved: Tensor, *, trial: bool = True) -> Tensor:
+        """From (copies, points, coordinates) to (copies, points). A trial leaves no trace."""
         copies, count, _ = moved.shape
         labels = []
         if self.y is not None and self.cost.label_weight:
@@ -41,7 +43,8 @@ class Batch:
         elif self.y is not None:
             labels = [torch.cat([self.y] * copies)]
         x = moved.reshape(copies * count, *self.shape).contiguous()
-        losses = self.loss(x if self.model is None else self.model(x), *labels)
+        with self.steady if trial else nullcontext():
+            losses = self.loss(x if self.model is None else self.model(x), *labels)
         if losses.numel() != len(x) or (losses.ndim == 0 and len(x) > 1):
             cause = f"The loss should give one number for each of {len(x)} points: {losses.shape}."
             raise CdroError(cause, "Use reduction='none', and sum over any other dimensions.")

@@ -20,6 +20,7 @@ from cdro.wasserstein.ball import Ball
 
 Detail = TypeVar("Detail")
 STEPS = 200
+PATIENCE = 12  # Newton's steps with no bracket, after which rounding may be what keeps them short
 GAP = 1e-8  # relative, between the value and its proven lower bound
 
 
@@ -61,19 +62,22 @@ def bracket(
     """
     low = high = None
     last_gap = math.inf
-    for _ in range(STEPS):
+    for step in range(STEPS):
         soft_maximum, cost, variance, detail = tilt_at(price)
         here = Solution(price * ball.budget + soft_maximum, price, ball.budget - cost, detail)
         # On the cost's logarithm, which is much nearer to a line than the cost is.
         newton = math.log(cost / ball.budget + 1e-300) * cost * ball.epsilon / max(variance, 1e-200)
+        if cost < 1e-100 * ball.budget:  # the floor in `normalise`, which has no slope to follow
+            newton = -math.inf
         enough = tolerance * abs(here.value)
         level = abs(here.slope) < 1e-6 * ball.budget or (price == 0 and here.slope > 0)
         if level or abs(here.slope) * (price + min(abs(newton), stride)) < enough:
             return here, here
         low, high = (here, high) if here.slope < 0 else (low, here)
         if low is None or high is None:
-            price = max(price + min(max(newton, -stride), stride), 0)
-            stride *= 4
+            if abs(newton) > stride or step > PATIENCE:
+                newton, stride = math.copysign(stride, -here.slope), 4 * stride
+            price = max(price + newton, 0)
             continue
         width = high.price - low.price
         crossing = (low.value - high.value + high.slope * width) / (high.slope - low.slope)

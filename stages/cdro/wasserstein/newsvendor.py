@@ -30,7 +30,9 @@ class NewsVendor(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """`X` is (days, 1). With more columns, a day's demand is its row's mean."""
         demand = self._demand(X, reset=True)
-        ball = Ball.of(self.rho, 0, None, Cost.parse(self.cost).without_labels("NewsVendor").power, 1)
+        ball = Ball.of(
+            self.rho, 0, None, Cost.parse(self.cost).without_labels("NewsVendor").power, 1
+        )
         check_numbers(k=self.k, u=self.u)
         if self.u <= self.k:
             stock, risk = 0.0, 0.0

@@ -79,7 +79,9 @@ class Programme:
             broken = np.flatnonzero(lengths > limits * (1 + SLACK) + 1e-7 * size)
             if broken.size:
                 ratios = sparse.diags_array(values[broken] / lengths[broken])
-                self.rows.append(ratios @ (2 * entries[broken] - ratios @ bounds[broken]) - parts[broken])
+                self.rows.append(
+                    ratios @ (2 * entries[broken] - ratios @ bounds[broken]) - parts[broken]
+                )
         return len(self.rows) > before
 
     def _widened(self, forms: Forms) -> Forms:

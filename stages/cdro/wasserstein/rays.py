@@ -1,15 +1,13 @@
 """The search for each point's worst direction, and for how its loss rises that way."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.linalg import vecdot
-from torch.nn.modules.batchnorm import _BatchNorm, _NormBase
-from torch.nn.modules.dropout import _DropoutNd
 
 from cdro.core.arrays import Floats
 from cdro.core.errors import CdroError
@@ -32,18 +30,24 @@ class Rays(NamedTuple):
     gain: float  # a rough guess at the added risk, never quite 0
 
 
-def search(batch: Batch, ball: Ball, owner: nn.Module, rng: np.random.Generator) -> Rays:
-    """`owner` holds the layers that the loss runs."""
-    with torch.no_grad(), _steady(owner, len(batch.points)) as coupled:
-        if not coupled:  # or far moves would swamp the batch's statistics
-            with suppress(RuntimeError, ValueError):  # a loss may refuse points that far out
-                return _search(batch, ball, RUNGS[ball.power], rng)
-        return _search(batch, ball, RUNGS[ball.power][:NEAR], rng)
+@torch.no_grad()
+def search(batch: Batch, ball: Ball, rng: np.random.Generator) -> Rays:
+    along = partial(_search, batch, ball, *batch.gradients(batch.points), rng)
+    if not batch.steady.coupled:  # or far moves would swamp the batch's statistics
+        with suppress(RuntimeError, ValueError):  # a loss may refuse points that far out
+            return along(RUNGS[ball.power])
+    return along(RUNGS[ball.power][:NEAR])
 
 
-def _search(batch: Batch, ball: Ball, rungs: tuple[float, ...], rng: np.random.Generator) -> Rays:
+def _search(
+    batch: Batch,
+    ball: Ball,
+    plain: Tensor,
+    gradients: Tensor,
+    rng: np.random.Generator,
+    rungs: tuple[float, ...],
+) -> Rays:
     points = batch.points
-    plain, gradients = batch.gradients(points)
     directions = batch.cost.steepest(gradients, batch.widths)
     # Where all the directions lie on one line, as in a linear model with one output, none can turn.
     overlaps = (directions @ directions[0]).abs()
@@ -69,7 +73,7 @@ def _search(batch: Batch, ball: Ball, rungs: tuple[float, ...], rng: np.random.G
     if len(rungs) > NEAR and _outgrows(slopes, ahead, ball.power):
         slopes, ahead = slopes[:NEAR], ahead[:NEAR]
     gains = _gains(slopes, ahead, ball)
-    best = int(gains.argmax())
+    best, gain = int(gains.argmax()), max(float(gains.max()), 1e-30)
     if ball.power == 2 and len(ahead) > NEAR and best > 1:
         # Points must cross a margin before moving pays, and the far rungs are too sparse to place it.
         around = ahead[best - 1 : best + 2]
@@ -77,7 +81,7 @@ def _search(batch: Batch, ball: Ball, rungs: tuple[float, ...], rng: np.random.G
         order = np.append(ahead, between).argsort()
         ahead, slopes = np.append(ahead, between)[order], np.r_[slopes, slopes_at(between)][order]
     slopes = np.concatenate([first[:1], local[None], slopes])
-    return Rays(directions, losses, (behind, 0, *ahead.tolist()), slopes, max(gains[best], 1e-30))
+    return Rays(directions, losses, (behind, 0, *ahead.tolist()), slopes, gain)
 
 
 def _outgrows(slopes: Floats, distances: Floats, power: int) -> bool:
@@ -120,21 +124,3 @@ def _turn(
         there = there.maximum(plain + distance * vecdot(gradients, directions))
     better = batch.losses((batch.points + distance * turned)[None])[0] > there
     return turned.where(better[:, None] & turned.any(dim=1, keepdim=True), directions)
-
-
-@contextmanager
-def _steady(owner: nn.Module, count: int) -> Iterator[bool]:
-    """Turn off dropout and running statistics. Yields whether a layer mixes the batch's points."""
-    layers = [m for m in owner.modules() if m.training and isinstance(m, _DropoutNd | _NormBase)]
-    tracking = [m for m in layers if isinstance(m, _NormBase) and m.track_running_stats]
-    for layer in layers:
-        layer.training = count > 1 and isinstance(layer, _NormBase)
-    for layer in tracking:
-        layer.track_running_stats = False
-    try:
-        yield any(isinstance(layer, _BatchNorm) for layer in layers)
-    finally:
-        for layer in layers:
-            layer.training = True
-        for layer in tracking:
-            layer.track_running_stats = True

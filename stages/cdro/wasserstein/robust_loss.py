@@ -48,20 +48,20 @@ class RobustLoss(nn.Module):
         reach, ball = sum(map(self.cost.reach, batch.widths)), self.ball
         if not self.fixed_sigma:
             ball = replace(ball, sigma=ball.rho / reach)
-        rays = search(batch, ball, self, self.rng)
+        rays = search(batch, ball, self.rng)
         sideways, noise = self._sideways(batch, rays.directions, ball.sigma)
-        gain = rays.gain
         if not self.fixed_epsilon:
             # Moving by rho, and keeping the other directions still, costs about this much entropy.
             entropy = reach**2 + (ball.rho / noise.finest) ** 2
-            ball = replace(ball, epsilon=SMOOTHING[ball.power] * gain / entropy)
+            ball = replace(ball, epsilon=SMOOTHING[ball.power] * rays.gain / entropy)
 
         stand_in = StandIn(rays, ball, noise)
-        start = self.lambda_ or gain / ball.power / ball.budget
-        low, high = stand_in.solve(start, stride=0.1 * max(start, gain / ball.budget))
+        scale = (rays.gain + ball.epsilon) / ball.budget  # of lambda
+        start = self.lambda_ or rays.gain / ball.power / ball.budget
+        low, high = stand_in.solve(start, stride=0.1 * max(start, scale))
         draws = stand_in.draw(low, high, 2 * self.pairs, self.rng)
         moves = _moves(draws, rays.directions, sideways)
-        losses = batch.losses(batch.points + moves)
+        losses = batch.losses(batch.points + moves, trial=False)
 
         rises = losses.detach().cpu().double().numpy() - rays.plain
         if not np.isfinite(rises).all():
@@ -75,7 +75,7 @@ class RobustLoss(nn.Module):
         budget = max(budget, 1.000001 * costs.min(axis=0).mean(), 1e-9 * ball.budget)
         corrected = rises - draws.rises + high.price * (assumed - budget) + high.value
         tilt_at = sampled_tilt(corrected.T, costs.T, draws.log_weights.T, ball.epsilon)
-        stride = 0.05 * max(high.price, gain / ball.budget)
+        stride = 0.05 * max(high.price, scale)
         spendable = replace(ball, rho=budget ** (1 / ball.power))
         low, high = bracket(tilt_at, spendable, high.price, stride, TOLERANCE)
 

@@ -37,7 +37,9 @@ class Weber(BaseEstimator):  # type: ignore[misc]
         cost = Cost.parse(self.cost, self.kappa)
         ball = Ball.of(self.rho, 0, None, cost.power, 1)
         if cost.norm != 2 or (cost.label_weight and cost.power == 1):
-            cause = "Weber needs the 2-norm, and power 2 if weights move: at 1 the risk is infinite."
+            cause = (
+                "Weber needs the 2-norm, and power 2 if weights move: at 1 the risk is infinite."
+            )
             raise CdroError(cause, "Make cost t-NLC-2-2, t-NC-2-2 or t-NC-1-2.")
         centre = sites.mean(axis=0)
         unit = math.sqrt(sites.var(axis=0).sum()) or ball.rho or 1
