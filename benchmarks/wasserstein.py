@@ -1,6 +1,6 @@
 """cdro.wasserstein beside skwdro 1.1.1, which must be installed too: time, and error.
 
-python benchmarks/wasserstein.py [study] [sweep] [fit] [steps] [defaults] [given]
+python benchmarks/wasserstein.py [study] [sweep] [fit] [steps] [defaults] [given] [classes]
 """
 
 import sys
@@ -19,6 +19,7 @@ import torch
 from scipy.optimize import minimize
 from sklearn import datasets, linear_model
 from torch import nn
+from torch.nn.functional import normalize
 
 from cdro import wasserstein
 from cdro.core.text import aligned
@@ -191,6 +192,45 @@ def given():
         yield [loss, str(power), *map(span, shares.values())]
 
 
+def climbed(model, x, y, rho):
+    """The added risk at power 2, by ascent on 26 spheres about each point, from each class's side."""
+    radii, loss = rho * torch.logspace(-1.2, 1.7, 26)[:, None], CrossEntropy()
+    plain, best = loss(model(x), y)[:, 0].detach(), torch.zeros(len(radii), len(x))
+    for side in torch.eye(10):
+        z = x.clone().requires_grad_()
+        ways = torch.autograd.grad((model(z) * (side - y)).sum(), z)[0]
+        for _ in range(6):
+            ways = normalize(ways, dim=-1)
+            z = (x + radii[..., None] * ways).requires_grad_()
+            losses = loss(model(z), y)[..., 0]
+            best = best.maximum(losses.detach() - plain)
+            ways = ways + 2 * normalize(torch.autograd.grad(losses.sum(), z)[0], dim=-1)
+    prices = torch.logspace(-4, 3, 2000) / rho
+    gains = (best - prices[:, None, None] * radii**2).amax(dim=1).relu()
+    return (prices * rho**2 + gains.mean(dim=1)).min().item()
+
+
+def classes():
+    """With ten classes no exact value is known, so the share is of what a slow search finds."""
+    yield ["% of a slow search", "rho", *map(str, DIMENSIONS)]
+    for hidden, rho in product((False, True), (0.1, 0.5, 2)):
+        shares = {width: [] for width in DIMENSIONS}
+        for width, seed in product(DIMENSIONS, range(3)):
+            torch.manual_seed(seed)
+            layers = [nn.Linear(width, 64), nn.ReLU(), nn.Linear(64, 10)]
+            model, x = (
+                nn.Sequential(*layers) if hidden else nn.Linear(width, 10),
+                torch.randn(16, width),
+            )
+            for weights in model.parameters():
+                weights.data *= 4  # as confident as a trained model
+            y, loss = torch.eye(10)[model(x).argmax(dim=1)], CrossEntropy()
+            robust = wasserstein.robustify(loss, model, rho, power=2, seed=seed)
+            found = robust(x, y) - loss(model(x), y).mean()
+            shares[width].append(found.item() / climbed(model, x, y, rho))
+        yield ["MLP" if hidden else "linear", str(rho), *map(span, shares.values())]
+
+
 def compared(rows):
     yield ["", "cdro, ms", "skwdro, ms", "ratio", "cdro's error", "skwdro's error"]
     for name, (ours, our_error), (theirs, their_error) in rows:
@@ -207,6 +247,7 @@ if __name__ == "__main__":
         "steps": steps(),
         "defaults": defaults(),
         "given": given(),
+        "classes": classes(),
     }
     for part in sys.argv[1:] or parts:
         print(aligned(list(parts[part])), end="\n\n")

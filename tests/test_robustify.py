@@ -177,6 +177,15 @@ def test_a_loss_that_explodes_or_ends_far_away_is_searched_nearby(loss, power):
     assert 0.97 * (moved - plain) < found - plain < furthest - plain
 
 
+@pytest.mark.parametrize("norm", DUALS)
+def test_a_hinge_that_is_flat_at_every_point_is_found(norm):
+    problem = Linear("hinge", 2000, noise=0, norm=norm)
+    assert problem.plain == 0
+    assert added(problem, 0.01, power=2, norm=norm) == pytest.approx(
+        problem.exact(0.01, 2), rel=0.1
+    )
+
+
 def test_a_loss_with_no_gradient_still_has_a_value():
     robust = robustify(lambda z: torch.tensor(z.numpy()[:, 0]).abs(), None, 0.5, power=2)
     assert robust(torch.ones(8, 1)).item() == pytest.approx(1.5, rel=0.02)

@@ -19,7 +19,6 @@ from cdro.wasserstein.rays import Rays
 
 SPACING = {1: 0.25, 2: 0.2}  # of the grid far from 0, as a share of t, by power
 TOLERANCE = 3e-3  # as a share of the added risk
-DIGITS = 18
 BARRED = -1e200  # the logarithm of no chance, kept finite
 
 
@@ -46,6 +45,7 @@ class StandIn:
 
     def __init__(self, rays: Rays, ball: Ball, noise: Noise) -> None:
         self.ball, self.noise = ball, noise
+        self.digits = min(max(math.log(1e8 * ball.epsilon / rays.gain), 4), 24)
         # At power 1 the cost has a corner at 0, which needs a finer grid.
         finest = min(noise.finest, ball.rho / math.sqrt(noise.others + 1))
         finest /= 2 if ball.power == 2 else 8
@@ -85,7 +85,7 @@ class StandIn:
             return log_mass, cost, cost**2 + 2 * others * variance**2
         if not others:
             return -decay * abs(self.grid), abs(self.grid), self.squares
-        return fold(self.squares, sigma, decay, others, DIGITS)
+        return fold(self.squares, sigma, decay, others, self.digits)
 
     def draw(
         self, low: Solution[Floats], high: Solution[Floats], count: int, rng: np.random.Generator
@@ -99,9 +99,8 @@ class StandIn:
         stakes = high.price * (costs + self.ball.budget / 4)
         near = np.exp(np.maximum(log_law / (1 + stakes / (10 * self.ball.epsilon)), -300))
         spending = law * costs + 1e-300 * law
-        chances = (
-            0.4 * law + spending / (4 * spending.sum(axis=0)) + near * (0.35 / near.sum(axis=0))
-        )
+        chances = 0.3 * high.detail + 0.15 * low.detail
+        chances += spending * (0.25 / spending.sum(axis=0)) + near * (0.3 / near.sum(axis=0))
         picks, log_shares = _stratified(chances, count, rng)
         log_weights = log_law.take(picks) + log_shares
         log_weights -= normalise(log_weights.T.copy("K"))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.linalg import vecdot
 
-from cdro.core.arrays import Floats
+from cdro.core.arrays import Floats, Ints
 from cdro.core.errors import CdroError
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.batch import Batch
@@ -19,7 +19,9 @@ RUNGS = {1: (0.75, 2, 5, 20, 200, 4000, 40_000), 2: (0.75, 2, 5, 14, 50, 250, 15
 NEAR = 3  # the rungs that are kept where far moves make no sense
 SECOND_LOOK = {1: 200, 2: 1.5}
 THIRDS = np.array([[1 / 3], [2 / 3]])
-TRIED = 10  # about how many moves a point the search takes
+TRIED = (
+    11  # about the moves a point that the search takes: three to aim, and the rest along the ray
+)
 
 
 class Rays(NamedTuple):
@@ -53,7 +55,7 @@ def _search(
     overlaps = (directions @ directions[0]).abs()
     lowest, highest = (end.item() for end in overlaps.aminmax())
     if not lowest > 0.9999 * highest:
-        directions = _fill(batch, directions, ball.rho * rungs[-1], rng)
+        directions = _fill(batch, directions, ball.rho, rungs, rng)
         distance = ball.rho * min(SECOND_LOOK[ball.power], rungs[-1])
         directions = _turn(batch, directions, distance, plain, gradients)
 
@@ -73,11 +75,13 @@ def _search(
     if len(rungs) > NEAR and _outgrows(slopes, ahead, ball.power):
         slopes, ahead = slopes[:NEAR], ahead[:NEAR]
     gains = _gains(slopes, ahead, ball)
-    best, gain = int(gains.argmax()), max(float(gains.max()), 1e-30)
-    if ball.power == 2 and len(ahead) > NEAR and best > 1:
-        # Points must cross a margin before moving pays, and the far rungs are too sparse to place it.
-        around = ahead[best - 1 : best + 2]
-        between = (around[:-1] * (around[1:] / around[:-1]) ** THIRDS).ravel()
+    gain = max(float(gains.max()), 1e-30)
+    if (
+        ball.power == 2
+        and len(ahead) > NEAR
+        and (gaps := _doubtful(gains, ball.rho * local.max())).size
+    ):
+        between = (ahead[gaps] * (ahead[gaps + 1] / ahead[gaps]) ** THIRDS).ravel()
         order = np.append(ahead, between).argsort()
         ahead, slopes = np.append(ahead, between)[order], np.r_[slopes, slopes_at(between)][order]
     slopes = np.concatenate([first[:1], local[None], slopes])
@@ -97,14 +101,31 @@ def _gains(slopes: Floats, distances: Floats, ball: Ball) -> Floats:
     return distances * np.minimum(affordable, rising.sum(axis=1) / rising.shape[1])
 
 
-def _fill(batch: Batch, directions: Tensor, far: float, rng: np.random.Generator) -> Tensor:
+def _doubtful(gains: Floats, foreseen: float) -> Ints:
+    """The gaps between rungs to look into, where points may have to cross a margin before moving pays.
+
+    That shows as a gain that lies far off, or that is well above what the gradients had `foreseen`.
+    """
+    best, distant = int(gains.argmax()), NEAR + int(gains[NEAR:].argmax())
+    rungs = [best] if best >= NEAR - 1 or gains[best] > 2 * foreseen else []
+    rungs += [distant] if gains[distant] > gains[best] / 3 else []
+    return np.array([gap for gap in range(len(gains) - 1) if gap in rungs or gap + 1 in rungs], int)
+
+
+def _fill(
+    batch: Batch, directions: Tensor, rho: float, rungs: tuple[float, ...], rng: np.random.Generator
+) -> Tensor:
     """Where the loss is flat, as past a hinge, its gradient far off to either side shows the way."""
-    flat = ~directions.any(dim=1, keepdim=True)
+    flat, far = ~directions.any(dim=1, keepdim=True), rho * rungs[-1]
     if not flat.any():
         return directions
-    noise = directions.new_tensor(rng.standard_normal(directions.shape[1]))
-    guess = noise if flat.all() else directions[flat.byte().argmin()]
-    guess = batch.cost.steepest(guess[None], batch.widths)
+    leads = directions
+    if flat.all():  # with no neighbour to follow, look about at random
+        noise = directions.new_tensor(rng.standard_normal(directions.shape))
+        leads = batch.cost.steepest(noise, batch.widths) * noise.shape[1] ** 0.5
+        if len(rungs) > NEAR and (seen := batch.gradients(batch.points + far * leads)[1]).any():
+            leads = seen
+    guess = batch.cost.steepest(leads[leads.any(dim=1).byte().argmax()][None], batch.widths)
     (ahead, first), (behind, second) = (
         batch.gradients(batch.points + t * guess) for t in (far, -far)
     )

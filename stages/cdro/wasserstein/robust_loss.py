@@ -40,7 +40,7 @@ class RobustLoss(nn.Module):
         super().__init__()
         self.loss, self.model, self.ball, self.cost = loss, model, ball, cost
         self.fixed_epsilon, self.fixed_sigma = fixed_epsilon, fixed_sigma
-        self.pairs, self.rng = max((n_samples - TRIED + 1) // 2, 2), np.random.default_rng(seed)
+        self.pairs, self.rng = max((n_samples - TRIED) // 2, 2), np.random.default_rng(seed)
         self.lambda_, self.epsilon_ = 0.0, ball.epsilon
 
     def forward(self, x: Tensor, y: Tensor | None = None) -> Tensor:
