@@ -19,9 +19,7 @@ RUNGS = {1: (0.75, 2, 5, 20, 200, 4000, 40_000), 2: (0.75, 2, 5, 14, 50, 250, 15
 NEAR = 3  # the rungs that are kept where far moves make no sense
 SECOND_LOOK = {1: 200, 2: 1.5}
 THIRDS = np.array([[1 / 3], [2 / 3]])
-TRIED = (
-    11  # about the moves a point that the search takes: three to aim, and the rest along the ray
-)
+TRIED = 11  # moves a point in a typical search: three to aim, and eight along the ray
 
 
 class Rays(NamedTuple):
@@ -34,6 +32,7 @@ class Rays(NamedTuple):
 
 @torch.no_grad()
 def search(batch: Batch, ball: Ball, rng: np.random.Generator) -> Rays:
+    """Aim each point's ray, and try the loss at rungs along it, as far out as makes sense."""
     along = partial(_search, batch, ball, *batch.gradients(batch.points), rng)
     if not batch.steady.coupled:  # or far moves would swamp the batch's statistics
         with suppress(RuntimeError, ValueError):  # a loss may refuse points that far out
@@ -61,9 +60,7 @@ def _search(
 
     losses, local = torch.stack([plain, vecdot(gradients, directions)]).cpu().double().numpy()
     if not np.isfinite(losses).all():
-        raise CdroError(
-            "The loss is not finite at some of the points.", "Check x, y and the model."
-        )
+        raise CdroError("The loss is not finite at some points.", "Check x, y and the model.")
 
     def slopes_at(distances: Floats) -> Floats:
         moved = torch.addcmul(points, points.new_tensor(distances[:, None, None]), directions)
@@ -76,11 +73,8 @@ def _search(
         slopes, ahead = slopes[:NEAR], ahead[:NEAR]
     gains = _gains(slopes, ahead, ball)
     gain = max(float(gains.max()), 1e-30)
-    if (
-        ball.power == 2
-        and len(ahead) > NEAR
-        and (gaps := _doubtful(gains, ball.rho * local.max())).size
-    ):
+    sparse = ball.power == 2 and len(ahead) > NEAR  # at power 1 the furthest rung pays best anyway
+    if sparse and (gaps := _doubtful(gains, ball.rho * local.max())).size:
         between = (ahead[gaps] * (ahead[gaps + 1] / ahead[gaps]) ** THIRDS).ravel()
         order = np.append(ahead, between).argsort()
         ahead, slopes = np.append(ahead, between)[order], np.r_[slopes, slopes_at(between)][order]
