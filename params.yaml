@@ -2,7 +2,7 @@
 # `preset` takes the value that suits the data set, backbone and recipe: artifacts/settings shows it.
 
 dataset: cmnist_small       # or custom, waterbirds, celeba, cmnist, mnist_texture, mnist_patch, mnist_two
-prompt: near                # or distant, somewhat_near, in_distribution, or a name from prompts
+prompt: near                # or distant, somewhat_near, in_distribution, discovered, or a name from prompts
 recipe: tuned               # or paper, for the published algorithm
 method: concept_dro         # or erm, reweight, jtt, dfr, oracle
 seed: 0                     # for training
@@ -23,8 +23,12 @@ data:  # The images
 concepts:  # The suspected shortcut
   folder: data/concepts     # pictures, as attribute/value/image
   attributes: []            # those to use; empty for all
-  seed: 0                   # for drawing and generating
-  count: preset             # images to make of each value
+  source: preset            # of a prompt's images: search or generate
+  seed: 0                   # for searching, drawing and generating
+  count: preset             # images of each value
+  search_model: google/siglip-base-patch16-224  # a CLIP-like model's hub id or folder
+  sample: 500               # training images to search
+  words: []                 # more phrases for discovery to try
   generator: preset         # a diffusers pipeline's hub id or folder
   revision: preset          # of that hub id
   steps: preset             # the generator's denoising steps

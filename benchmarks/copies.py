@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import ImageEnhance, ImageOps
 
 from cdro.data.duplicates import SIDE, copy_groups, signature
 from cdro.data.images import open_image

@@ -74,32 +74,32 @@ def utkface(root):
     return table.join(adults), [*tasks, ("adult race", "adult gender")]
 
 
-def _tint(image, rng):
+def tint(image, rng):
     return Image.blend(image, Image.new("RGB", image.size, "orange"), rng.uniform(0.1, 0.25))
 
 
-def _border(image, rng):
+def border(image, rng):
     return ImageOps.expand(image, int(rng.integers(3, 8)), "black")
 
 
-def _caption(image, rng):
+def caption(image, rng):
     ImageDraw.Draw(image).text(
         rng.integers(5, 70, 2).tolist(), "stock photo", "white", font_size=14
     )
     return image
 
 
-def _blur(image, rng):
+def blur(image, rng):
     return image.filter(ImageFilter.GaussianBlur(rng.uniform(0.8, 1.6)))
 
 
-def _stamp(image, rng):
+def stamp(image, rng):
     x, y = (int(rng.integers(8)) + offset for offset in (122, 122))
     ImageDraw.Draw(image).ellipse((x, y, x + 18, y + 18), None, "red", 3)
     return image
 
 
-def _fade(image, rng):
+def fade(image, rng):
     return ImageEnhance.Color(image).enhance(rng.uniform(0, 0.3))
 
 
@@ -123,9 +123,9 @@ def _planted(*marks):
 DEVELOPMENT = {
     "waterbirds": waterbirds,
     "celeba": celeba,
-    "tints": _planted(_tint, _border, _caption),
+    "tints": _planted(tint, border, caption),
 }
-HELD_OUT = {"office": office, "utkface": utkface, "stamps": _planted(_blur, _stamp, _fade)}
+HELD_OUT = {"office": office, "utkface": utkface, "stamps": _planted(blur, stamp, fade)}
 
 
 def load(name, root):

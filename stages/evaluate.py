@@ -9,8 +9,8 @@ from cdro.evaluation.summary import summarise
 
 data, test = replace(at.DATASET.load(), index=at.INDEX.load()), at.PROBABILITIES.load()
 origin = origin_of(at.SETTINGS["dro"].load(), at.HISTORY.load(), data.index)
-assignment, source = at.ASSIGNMENT.load(), at.CONCEPTS.load().source
-result = evaluate(data, assignment, at.DIAGNOSES.load(), test, origin, source)
+assignment, concepts = at.ASSIGNMENT.load(), at.CONCEPTS.load()
+result = evaluate(data, assignment, at.DIAGNOSES.load(), test, origin, concepts)
 save_evaluation(at.FOLDER, result, data.index, test)
 save_curves(at.FOLDER / "plots", {"erm": at.ERM_HISTORY.load(), "robust": at.HISTORY.load()})
 print(f"\n{summarise(result)}")

@@ -5,6 +5,8 @@ from .data.dataset import Dataset as Dataset
 from .deploy.classifier import Classifier as Classifier
 from .deploy.classifier import EmbeddingClassifier as EmbeddingClassifier
 from .deploy.classifier import load as load
+from .discovery.discover import discover as discover
+from .discovery.result import Discovery as Discovery
 from .groups.labeller import GroupLabeller as GroupLabeller
 from .inspection import read as read
 from .report.result import Audit as Audit

@@ -13,6 +13,7 @@ from cdro.config.pins import pin_models
 from cdro.config.resolve import resolve
 from cdro.core.arrays import PENULTIMATE
 from cdro.data.read import read_dataset
+from cdro.discovery.prompts import with_discovered
 from cdro.encoders.encode import encode_images, extract_features
 from cdro.encoders.fetch import fetch_backbone
 from cdro.evaluation.evaluate import evaluate, origin_of
@@ -46,20 +47,21 @@ def fit(
         if y is None:
             check_named(config.concepts)
             dataset = read_dataset(config.data, data)
-            pictures = collect_concepts(config.concepts, dataset)
+            named = with_discovered(config.concepts, dataset, config.model, compute, config.erm)
+            pictures = collect_concepts(named, dataset)
             backbone = fetch_backbone(config.model, dataset.images.levels)
             checked = check_inputs(dataset, pictures.by_attribute(), backbone, labels, dro)
             inputs = encode_images(dataset.images, backbone, compute, Path(scratch, "encoded"))
             task = Task(checked.index, backbone, inputs, compute)
             erm = train_erm(task, config.erm)
             features = extract_features(inputs, erm.model.body, compute, Path(scratch, "features"))
-            embedded, source = embed_concepts(pictures, erm.model.body, compute), pictures.source
+            embedded = embed_concepts(pictures, erm.model.body, compute)
         else:
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
             from cdro.data.embeddings import read_embeddings
 
             dataset, features, classes, columns = read_embeddings(data, y, config.data)
-            embedded, source = as_concepts(concepts, features, columns), "the given embeddings"
+            embedded = as_concepts(concepts, features, columns)
             values = {name: concept.values for name, concept in embedded.items()}
             checked = check_inputs(dataset, values, None, labels, dro)
             task = Task(checked.index, None, features, compute)
@@ -76,8 +78,6 @@ def fit(
         groups = {"inferred": assignment.to_learn_from, "true": checked.oracle}
         model, history, graded = train_dro(task, erm, features, groups, dro)
     dataset, shown = replace(dataset, index=index), pictures if y is None else None
-    result = evaluate(
-        dataset, assignment, diagnoses, graded, origin_of(dro, history, index), source
-    )
+    result = evaluate(dataset, assignment, diagnoses, graded, origin_of(dro, history, index), shown)
     run = Run(result, dataset, shown, assignment, graded, [erm.history, history], dict(config))
     return Result(run, model, erm.model)

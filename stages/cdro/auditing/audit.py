@@ -65,7 +65,7 @@ def audit(
                 dataset, pictures.by_attribute(), backbone, config.labels, config.dro
             )
             features = encode_images(dataset.images, backbone, config.compute, Path(scratch))
-            embedded, source = embed_concepts(pictures, backbone, config.compute), pictures.source
+            embedded = embed_concepts(pictures, backbone, config.compute)
             classes = dataset.index.classes
         else:
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
@@ -73,7 +73,7 @@ def audit(
 
             dataset, features, classes, columns = read_embeddings(data, y, config.data)
             dataset, predicted, origin = _predicted(dataset, predictions, None, config)
-            embedded, source = as_concepts(concepts, features, columns), "the given embeddings"
+            embedded = as_concepts(concepts, features, columns)
             values = {name: concept.values for name, concept in embedded.items()}
             pictures, checked = None, check_inputs(dataset, values, None, config.labels, config.dro)
         index, known = checked.index, checked.known
@@ -81,7 +81,7 @@ def audit(
         assignment = fit_labels(index, features, rules, known)
     graded = {"erm": np.eye(len(classes) + 1, dtype=np.float16)[predicted]}
     result = evaluate(
-        dataset, assignment, describe(index, assignment, embedded), graded, origin, source
+        dataset, assignment, describe(index, assignment, embedded), graded, origin, pictures
     )
     used = {name: section for name, section in config if name not in ("erm", "dro")}
     return Audit(Run(result, dataset, pictures, assignment, graded, [], used), classes)
@@ -92,6 +92,9 @@ def _settings(params: dict[str, Any], embeddings: bool) -> Settings:
     if idle := [name for name in given_in(params) if name.startswith(training)]:
         raise CdroError(f"An audit trains nothing, so {some(idle)} has no effect.", "Leave it out.")
     settings = pin_models(resolve(params, embeddings))
+    if settings.concepts.source == "discover":
+        advice = "Run `cdro discover` with the model's predictions, and give its prompts here."
+        raise CdroError("An audit needs concepts that you name.", advice)
     if not settings.model.frozen:
         raise CdroError("An audit needs a pretrained backbone.", "Set model.backbone to one.")
     return settings

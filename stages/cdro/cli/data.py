@@ -1,4 +1,4 @@
-"""The commands that take data: `cdro inspect`, `cdro fit`, `cdro audit` and `cdro init`."""
+"""The commands that take data: `inspect`, `fit`, `audit`, `discover` and `init`."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from cdro.core.errors import CdroError
 from cdro.project.init import make_project
 
 OPTIONS = {"backbone": "model.backbone", "label": "data.label", "together": "data.together"}
-OPTIONS |= {"known": "labels.known"}
+OPTIONS |= {"known": "labels.known", "words": "concepts.words"}
 
 
 def inspect(data: Path, **options: Any) -> None:
@@ -30,11 +30,21 @@ def audit(
     _run(cdro.audit, _params(data, **options), out, predictions=predictions, model=model)
 
 
+def discover(data: Path, out: Path, predictions: Path | None, **options: Any) -> None:
+    from cdro.discovery.result import check_destination
+
+    check_destination(out)
+    _save(cdro.discover(predictions=predictions, settings=_params(data, **options)), out)
+
+
 def _run(job: Callable[..., Any], params: Tree, out: Path, **audited: Any) -> None:
     from cdro.report.result import check_destination
 
     check_destination(out, given_in(params).get("labels.known"), audit=bool(audited))
-    result = job(settings=params, **audited)
+    _save(job(settings=params, **audited), out)
+
+
+def _save(result: Any, out: Path) -> None:
     result.save(out)
     print(f"\n{result}\nOpen {out / 'report.html'} in a browser.")
 

@@ -26,16 +26,20 @@ def parser() -> ArgumentParser:
     inspect = command("inspect", "cli.data", "show how data is read: classes, splits, true values")
     fit = command("fit", "cli.data", "train a robust model and write its report, with no project")
     audit = command("audit", "cli.data", "say whether a model of yours uses a shortcut")
+    discover = command("discover", "cli.data", "find what a model fails on, and name it")
     init = command("init", "cli.data", "make a DVC project for your images, or else the demo")
-    for add in (inspect, fit, audit):
+    for add in (inspect, fit, audit, discover):
         add("data", type=Path, metavar="DATA", help=DATA)
     fit("--out", type=Path, metavar="DIR", required=True, help="for the report, metrics and model")
     audit("--out", type=Path, metavar="DIR", required=True, help="for the report and metrics")
-    audit("--predictions", type=Path, metavar="TABLE", help="with path, and prediction or label")
+    discover("--out", type=Path, metavar="DIR", required=True, help="for the report and table")
+    discover("--words", nargs="+", metavar="PHRASE", help="to try besides the built-in ones")
+    for add in (audit, discover):
+        add("--predictions", type=Path, metavar="TABLE", help="with path, and prediction or label")
     audit("--model", metavar="NAME", help="or a classifier: ours, transformers' or timm's")
     init("folder", type=Path, metavar="DIR", help="where to make it; nothing is overwritten")
     init("--data", type=Path, metavar="CSV_OR_FOLDER", help=DATA)
-    for add in (inspect, fit, audit, init):
+    for add in (inspect, fit, audit, discover, init):
         add("--images", type=Path, metavar="FOLDER", help="where a table's paths start from")
         add("--label", metavar="COLUMN", help="the column of classes, or folder, if not plain")
         add("--together", metavar="COLUMN", help="of patients or videos, which then share a split")
@@ -45,8 +49,9 @@ def parser() -> ArgumentParser:
         add("--concepts", type=Path, metavar="FOLDER", help="photographs, as attribute/value/image")
         about = "in place of --concepts; give one or more for each value"
         add("--prompt", dest="prompts", action="append", metavar="ATTRIBUTE/VALUE=TEXT", help=about)
-        add("--backbone", metavar="NAME", help="a hub id or folder (default: DINOv2-small)")
         add("--known", metavar="TABLE", help="paths, and values that you have checked")
+    for add in (fit, audit, discover, init):
+        add("--backbone", metavar="NAME", help="a hub id or folder (default: DINOv2-small)")
 
     predict = command("predict", "cli.model", "label images, as CSV on standard output")
     predict("images", nargs="+", type=Path, metavar="IMAGES", help="files and folders")

@@ -12,13 +12,12 @@ from cdro.concepts.settings import ConceptSettings
 from cdro.core.errors import CdroError, choose, some, suggest
 from cdro.core.limits import FEWEST_CONCEPT_IMAGES, check_values
 from cdro.data.dataset import Dataset
-from cdro.data.image_sets import ImageFiles
 from cdro.data.images import Decoder
 from cdro.data.listing import find_images
 
 
 def collect_concepts(settings: ConceptSettings, dataset: Dataset) -> Concepts:
-    """Only `prompt=in_distribution` looks at the data set."""
+    """A source of `discover` must have its prompts by now."""
     if settings.source == "examples":
         return Concepts.of("training images with true values", labelled_examples(settings, dataset))
     if settings.folder:
@@ -26,6 +25,10 @@ def collect_concepts(settings: ConceptSettings, dataset: Dataset) -> Concepts:
     if settings.source == "drawn":
         return Concepts.of(f"drawn {settings.figure}", draw_concepts(settings))
     check_named(settings)
+    if settings.source != "generate":
+        from cdro.concepts.search import search  # and with it torch
+
+        return search(settings, dataset)
     from cdro.concepts.diffusion import ImageGenerator
 
     images = ImageGenerator(settings).images(settings.count)
@@ -38,7 +41,8 @@ def check_named(settings: ConceptSettings) -> None:
             "Name the shortcut that you suspect, in one of these ways.\n"
             "  Pictures, as attribute/value/image: --concepts, concepts= or concepts.folder\n"
             "  Words: --prompt 'backdrop/lawn=A lawn' --prompt 'backdrop/studio=A white wall',\n"
-            "    concepts={attribute: {value: prompt}}, or `prompts` and `prompt` in params.yaml"
+            "    concepts={attribute: {value: prompt}}, or `prompts` and `prompt` in params.yaml\n"
+            "If you suspect none, `cdro discover DATA --out DIR` or cdro.discover proposes some."
         )
 
 
@@ -62,9 +66,7 @@ def labelled_examples(settings: ConceptSettings, dataset: Dataset) -> Iterator[C
             advice = "Label more images, or list only those that you mean in concepts.attributes."
             raise CdroError(f"in_distribution needs {needed}, and {name} has {have}.", advice)
         for value, rows in chosen.items():
-            for row, path in ((row, index.paths[row]) for row in rows):
-                file = images.files[row] if isinstance(images, ImageFiles) else images.content(row)
-                yield ConceptImage(name, value, file, Path(path).suffix or ".png", {"path": path})
+            yield from (ConceptImage.of_data(name, value, dataset, row) for row in rows)
 
 
 def photographs(settings: ConceptSettings) -> Iterator[ConceptImage]:

@@ -3,7 +3,7 @@
 import hashlib
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from PIL import Image, ImageDraw, ImageOps
 
 from cdro.core.errors import CdroError
+from cdro.data.dataset import Dataset
 from cdro.data.image_sets import File, ImageFiles, content_of
 from cdro.data.images import png
 from cdro.storage.files import load_json, save_json, writing
@@ -23,12 +24,20 @@ class ConceptImage(NamedTuple):
     suffix: str
     origin: dict[str, Any]  # what made it: a prompt and a seed, say
 
+    @classmethod
+    def of_data(cls, attribute: str, value: str, data: Dataset, row: int, **origin: str) -> Self:
+        path, images = data.index.paths[row], data.images
+        file = images.files[row] if isinstance(images, ImageFiles) else images.content(row)
+        return cls(attribute, value, file, Path(path).suffix or ".png", {"path": path, **origin})
+
 
 @dataclass(frozen=True)
 class Concepts:
     source: str  # where the images came from, in words
     entries: list[dict[str, Any]]  # file, attribute, value, sha256 and origin of each image
     images: ImageFiles
+    warnings: list[str] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)  # attributes of which a search found nothing
 
     @classmethod
     def of(cls, source: str, images: Iterable[ConceptImage]) -> Self:
@@ -51,14 +60,15 @@ class Concepts:
                 archive.writestr(zipfile.ZipInfo(entry["file"]), self.images.content(row))
         with writing(folder / "sheet.png") as file:
             file.write(png(self._sheet()))
-        save_json(folder / "manifest.json", {"source": self.source, "images": self.entries})
+        about = {"source": self.source, "warnings": self.warnings, "absent": self.absent}
+        save_json(folder / "manifest.json", about | {"images": self.entries})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         manifest, archive = load_json(folder / "manifest.json"), zipfile.Path(folder / "images.zip")
         entries = manifest["images"]
         images = ImageFiles([archive / e["file"] for e in entries], [e["sha256"] for e in entries])
-        return cls(manifest["source"], entries, images)
+        return cls(manifest["source"], entries, images, manifest["warnings"], manifest["absent"])
 
     def by_attribute(self) -> dict[str, dict[str, list[int]]]:
         """The images of each attribute's values, in alphabetical order whatever order they came in."""
@@ -67,6 +77,10 @@ class Concepts:
         for attribute, value, row in sorted(keys):
             found.setdefault(attribute, {}).setdefault(value, []).append(row)
         return found
+
+    @property
+    def searched(self) -> bool:
+        return {"prompt", "path"} <= self.entries[0].keys()
 
     def by_title(self) -> dict[str, list[int]]:
         values = ((a, v, rows) for a, own in self.by_attribute().items() for v, rows in own.items())

@@ -1,5 +1,7 @@
 """From concept images to their features."""
 
+from typing import Any
+
 import numpy as np
 
 from cdro.concepts.concepts import Concepts
@@ -17,5 +19,7 @@ def embed_concepts(given: Concepts, body: Backbone, compute: ComputeSettings) ->
         pairs = sorted((row, code) for code, own in enumerate(values.values()) for row in own)
         rows, codes = np.array(pairs).T
         by_depth = {depth: array[rows] for depth, array in features.items()}
-        embedded[attribute] = EmbeddedConcept([*values], codes, by_depth)
+        origin: Any = "searched" if given.searched else "given"
+        origin = "unmatched" if attribute in given.absent else origin
+        embedded[attribute] = EmbeddedConcept([*values], codes, by_depth, origin)
     return embedded

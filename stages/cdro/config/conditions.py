@@ -17,6 +17,7 @@ def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_proj
     """Each setting that this run would ignore, with what it needs, in words."""
     reader, painted = dataset["reader"], dataset.get("painted", [])
     images, balanced = reader != "embeddings", method.groups != "no"
+    searched = "search", "discover"
     unmet: dict[str, str] = {}
     for name, field in DECLARED.items():
         trains_body = not model["frozen"] and not (method.head_only and name.startswith("dro."))
@@ -35,8 +36,11 @@ def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_proj
             "colours": ("colour" in painted, "coloured digits"),
             "examples": (source == "examples", "prompt=in_distribution"),
             "no pictures": (images and source != "folder", "an empty concepts.folder"),
-            "made concepts": (source in ("drawn", "generated"), "concepts from a prompt"),
-            "generator": (source == "generated", "concepts that are generated from a prompt"),
+            "made concepts": (source in (*searched, "drawn", "generate"), "concepts from a prompt"),
+            "prompts": (source in ("search", "generate"), "prompts in words"),
+            "search": (source in searched, "concepts.source=search, or discovery"),
+            "discovery": (source == "discover", "prompt=discovered, or cdro discover"),
+            "generator": (source == "generate", "concepts that are generated from a prompt"),
             "pretrained": (images and model["backbone"] != "lenet", "a pretrained backbone"),
             "trained body": (trains_body, "a backbone that trains"),
             "Group DRO": (method.group_dro, "a method with the Group DRO loss"),

@@ -17,13 +17,21 @@ def pin_models(settings: Settings) -> Settings:
         settings = settings.updated("model", fingerprint=backbone_commit(model.backbone))
     if (known := settings.labels.known) and known.is_file():
         settings = settings.updated("labels", fingerprint=digest(known))
-    if concepts.source == "generated":
-        if Path(concepts.generator).is_dir():  # too large to read at every run
-            fingerprint = listing_digest(Path(concepts.generator))
-        else:
-            fingerprint = commit_of(concepts.generator, "model_index.json", concepts.revision)
+    if concepts.source == "generate":
+        fingerprint = _pin(concepts.generator, "model_index.json", concepts.revision)
         settings = settings.updated("concepts", fingerprint=fingerprint)
+    if concepts.source in ("search", "discover"):
+        fingerprint = _pin(concepts.search_model, "config.json")
+        settings = settings.updated("concepts", model_fingerprint=fingerprint)
+    if concepts.source == "discover":
+        plain = digest(settings.model, settings.compute, settings.erm)
+        settings = settings.updated("concepts", fingerprint=plain)
     return settings
+
+
+def _pin(name: str, file: str, revision: str | None = None) -> str:
+    """A folder is too large to read at every run."""
+    return listing_digest(Path(name)) if Path(name).is_dir() else commit_of(name, file, revision)
 
 
 def backbone_commit(backbone: str) -> str:

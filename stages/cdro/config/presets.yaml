@@ -76,6 +76,7 @@ palettes:
   paper: ["#ff0000", "#85ff00", "#00ff00", "#6e00ff", "#ff0018"]
   easy: ["#ff0000", "#d0ff00", "#00ff5c", "#0074ff", "#b800ff"]  # Correct-n-Contrast's
 figures: {near: letters, somewhat_near: shapes, distant: swatches}
+searching: {concepts: {count: 40}}
 drawing: {concepts: {count: 200}}
 
 # In a recipe, `training` holds what `erm` and `dro` share.

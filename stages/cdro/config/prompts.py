@@ -16,10 +16,11 @@ def paintable(dataset: Tree, palette: object) -> dict[str, list[str]]:
 
 
 def prompts_for(choices: Choices, dataset: Tree) -> Tree | None:
-    """The chosen prompts as lists, by attribute and value. None if nothing is to be generated."""
+    """The chosen prompts as lists, by attribute and value. None if it names no prompts."""
     own = mapping(choices.prompts, "prompts")
     known = dataset.get("prompts", {}) | own
-    name = choose("prompt", choices.prompt, {**PRESETS["figures"], "in_distribution": "", **known})
+    names = dict.fromkeys([*PRESETS["figures"], "in_distribution", "discovered", *known])
+    name = choose("prompt", choices.prompt, names)
     if name not in known:
         return None
     if not mapping(known[name], f"prompts.{name}"):

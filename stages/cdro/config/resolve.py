@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from cdro.config.conditions import NoEffectError, unmet_needs
 from cdro.config.params import PRESETS, Tree, given_in
 from cdro.config.prompts import paintable, prompts_for
-from cdro.config.settings import Choices, Settings
+from cdro.config.settings import DECLARED, Choices, Settings
 from cdro.core.errors import CdroError, choose, suggest
 from cdro.encoders.settings import DEVICES
 from cdro.storage.records import Record
@@ -28,8 +28,11 @@ def resolve(params: object, embeddings: bool = False, project: Tree | None = Non
     prompts = prompts_for(choices, dataset)
     source = _concept_source(choices, given, prompts, dataset)
     model = _model(given, dataset, recipe)
+    if source == "discover" and model["backbone"] == "lenet":
+        raise CdroError("Discovery needs a pretrained backbone.", "Set model.backbone to one.")
 
-    concepts = recipe["generation"] if source == "generated" else PRESETS["drawing"]
+    searching = PRESETS["searching" if source in ("search", "discover") else "drawing"]
+    concepts = recipe["generation"] if source == "generate" else searching
     presets = [dataset, concepts, *_training_presets(model, dataset, recipe, method)]
     values = (project or {}) | {name: v for preset in presets for name, v in _flat(preset).items()}
     unmet = unmet_needs(dataset, source, model, method, project is not None)
@@ -65,7 +68,13 @@ def _concept_source(choices: Choices, given: Tree, prompts: Tree | None, dataset
         return "examples"
     if "concepts.folder" in given:
         return "folder"
-    return "generated" if prompts else "drawn" if "painted" in dataset else "none"
+    if not prompts:
+        drawn = "drawn" if "painted" in dataset else "none"
+        return "discover" if choices.prompt == "discovered" else drawn
+    for_generator = any(DECLARED[name].json_schema_extra["needs"] == "generator" for name in given)
+    generates = for_generator or choices.recipe == "paper" or "painted" in dataset
+    source = given.get("concepts.source", "generate" if generates else "search")
+    return choose("concepts.source", source, ["search", "generate"])
 
 
 def _model(given: Tree, dataset: Tree, recipe: Tree) -> Tree:
@@ -111,19 +120,27 @@ def _with_one_budget(given: Tree) -> Tree:
 
 
 def _describe_concepts(tree: Tree, source: str, level: str, dataset: Tree, prompts: Any) -> None:
-    """Fill in what is painted on digits, and what is drawn or generated."""
+    """Fill in what is painted on digits, and what is drawn, generated or searched for."""
     data, concepts = tree["data"], tree["concepts"]
     values = paintable(dataset, data.get("palette", "paper"))
     data["painted"] = {name: values[name] for name in dataset.get("painted", [])}
-    names = concepts.get("attributes", [])
-    names = list(names) if isinstance(names, list | tuple) else [names]
-    concepts |= {"source": source, "attributes": names}
-    if source == "generated":
-        device = str(tree["compute"].get("device", "auto"))
-        concepts |= {"prompts": _only(names or list(prompts), prompts), "device": device}
+    names, words = (_as_list(concepts.get(key, [])) for key in ("attributes", "words"))
+    concepts |= {"source": source, "attributes": names, "words": words}
+    if source in ("generate", "search", "discover"):
+        concepts["device"] = str(tree["compute"].get("device", "auto"))
+    if source in ("search", "discover"):
+        concepts["precision"] = tree["compute"].get("precision", "auto")
+    if source in ("generate", "search"):
+        concepts["prompts"] = _only(names or list(prompts), prompts)
+    if source == "discover" and names:
+        raise NoEffectError({"concepts.attributes": "concepts that you name"})
     if source == "drawn":
         figure = PRESETS["figures"][level]
         concepts |= {"painted": _only(names or dataset["painted"], values), "figure": figure}
+
+
+def _as_list(given: object) -> list[object]:
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _only(names: list[object], attributes: Tree) -> Tree:

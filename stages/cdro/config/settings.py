@@ -12,7 +12,7 @@ from cdro.training.methods import METHODS
 from cdro.training.settings import RobustTraining, Training
 
 DATASETS = "or custom, waterbirds, celeba, cmnist, mnist_texture, mnist_patch, mnist_two"
-PROMPTS = "or distant, somewhat_near, in_distribution, or a name from prompts"
+PROMPTS = "or distant, somewhat_near, in_distribution, discovered, or a name from prompts"
 
 
 class Choices(Record):

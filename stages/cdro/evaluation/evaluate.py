@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cdro.concepts.concepts import Concepts
 from cdro.core.arrays import NamedArrays
 from cdro.core.errors import some
 from cdro.data.dataset import Dataset
@@ -123,7 +124,7 @@ def evaluate(
     diagnoses: Diagnoses,
     probabilities: NamedArrays,
     origin: Origin,
-    concepts: str,
+    concepts: Concepts | None,
 ) -> Evaluation:
     """`probabilities` has what `erm` and any `robust` model gave the graded images.
 
@@ -138,7 +139,7 @@ def evaluate(
     accuracy = {name: grade(right[name], drawn[name], graded) for name in right}
 
     always = {name: warnings.collapsed_on(index, own) for name, own in predicted.items()}
-    found = [*origin.warnings, *_collapses(always)]
+    found = [*origin.warnings, *(concepts.warnings if concepts else []), *_collapses(always)]
     if on_validation is not None:
         flags = on_validation == index.labels[index.validation], [*right.values()][-1]
         found += warnings.shift(index, Groups.of(index, assignment.attributes), *flags)
@@ -169,7 +170,7 @@ def evaluate(
         selected_by=origin.selected_by,
         kept_plain=origin.kept_plain,
         graded_on=_graded_on(index, "robust" in right),
-        concepts=concepts,
+        concepts=concepts.source if concepts else "the given embeddings",
         groups="true" if graded.attributes and not graded.trust else "inferred",
         group_names=graded.groups.names,
         test_sizes=sizes.tolist(),

@@ -17,7 +17,9 @@ from cdro.groups.mislabels import LabelCheck, check_labels
 from cdro.groups.mixture import TAILS
 
 Refitters = dict[str, Refitter]  # by depth
-LEAST_TRUST = 0.4  # below this, the data does not show the concept; docs/method.md has the margins
+# Below this, the data does not show the concept. A search finds images that differ in some way that
+# the data has, whatever its words were, and so must earn more.
+LEAST_TRUST = {"given": 0.4, "searched": 0.55, "unmatched": np.inf}
 CAUTION = 4  # deviations of the votes within a class
 WIDE = 40  # features, from which a depth has a full say
 
@@ -96,7 +98,8 @@ def fit_joint_rule(
     if checking:
         check = check_labels(features[[*features][-1]][rows], labels, fit.posterior.argmax(axis=1))
     distinct = check.distinct(score.trust)
-    clear = (varies and score.trust >= LEAST_TRUST) or np.mean(known != UNKNOWN) >= 0.5
+    found = varies and score.trust >= LEAST_TRUST[concept.origin]
+    clear = found or np.mean(known != UNKNOWN) >= 0.5
     detection = Detection(
         shown=bool(clear and distinct),
         like_class=bool(clear and not distinct),

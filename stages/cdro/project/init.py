@@ -12,7 +12,7 @@ from cdro.core.errors import CdroError, some
 from cdro.data import custom
 from cdro.data.settings import DataSettings
 from cdro.project.inputs import check_apart
-from cdro.project.params import PATHS, new_params, settings_of
+from cdro.project.params import MODELS, PATHS, new_params, settings_of
 from cdro.project.template import RELEASE, TEMPLATE, pipeline_files, record_release
 from cdro.project.watched import common_folder
 from cdro.storage.files import save_text
@@ -38,8 +38,7 @@ def make_project(folder: Path, params: Tree) -> None:
         images = paths.pop("data.images", None)
         paths |= _survey(settings.data.model_copy(update={"images": images}))
         check_named(settings.concepts)
-    names = ("model.backbone", "concepts.generator")
-    paths |= {n: Path(params[n]) for n in names if n in params and Path(params[n]).is_dir()}
+    paths |= {n: Path(params[n]) for n in MODELS if n in params and Path(params[n]).is_dir()}
     paths |= {"labels.known": settings.labels.known} if settings.labels.known else {}
     inputs = {name: _from_project(folder, path) for name, path in paths.items()}
     params = {name: value for name, value in params.items() if name not in PATHS} | inputs

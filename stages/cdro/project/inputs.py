@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cdro.config.settings import Settings
 from cdro.core.errors import CdroError
-from cdro.project.params import PATHS
+from cdro.project.params import MODELS, PATHS
 from cdro.runtime.fingerprint import listing_digest
 from cdro.storage.files import files_in
 
@@ -20,7 +20,7 @@ def locate_inputs(settings: Settings, workspace: Path) -> Settings:
             fingerprint = getattr(settings, section).fingerprint + listing_digest(found)
             settings = settings.updated(section, **{key: found}, fingerprint=fingerprint)
             _stand_in(name, path)
-    for section, key in (("model", "backbone"), ("concepts", "generator")):
+    for section, key in (name.split(".") for name in MODELS):
         if (name := attrgetter(f"{section}.{key}")(settings)) and (workspace / name).is_dir():
             settings = settings.updated(section, **{key: str(workspace / name)})
     if known := settings.labels.known:

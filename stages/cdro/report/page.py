@@ -1,13 +1,10 @@
 """Gathering what the report shows, and filling in its template."""
 
-import base64
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from jinja2 import StrictUndefined, Template
 
-from cdro.core.text import percent
 from cdro.data.index import UNKNOWN, Attribute
 from cdro.evaluation.answers import answers, gap_of, span
 from cdro.evaluation.evaluate import TINY_TEST_GROUP
@@ -16,17 +13,22 @@ from cdro.evaluation.summary import evidence, provenance
 from cdro.groups.groups import Groups
 from cdro.report import pictures
 from cdro.report.charts import PALETTE, Chart, curves, histogram
+from cdro.report.layout import fill
 from cdro.report.run import Run
 
 CAVS = 10
 
 
 def render(run: Run) -> str:
-    result, source = run.result, Path(__file__).with_name("page.html").read_text("utf-8")
+    result = run.result
     rows = [row for row in result.group_rows() if row[1]]
     rows.sort(key=lambda row: min(row[2:]))
-    page = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True).render(
-        {"evidence": evidence, "percent": percent, "gap_of": gap_of, "span": span},
+    return fill(
+        Path(__file__).with_suffix(".html"),
+        title="Concept DRO report",
+        evidence=evidence,
+        gap_of=gap_of,
+        span=span,
         result=result,
         tiny=TINY_TEST_GROUP,
         listed=pictures.GROUPS,
@@ -41,9 +43,7 @@ def render(run: Run) -> str:
         group_samples=list(pictures.group_samples(run)) if run.concepts else [],
         curves=[chart for chart in _curves(run) if chart.legend] if run.histories else [],
         settings={n: s.model_dump(exclude_defaults=True) for n, s in run.settings.items()},
-        encoded=lambda file: base64.b64encode(file.getvalue()).decode(),
     )
-    return page.encode(errors="replace").decode()  # a file's name may not be UTF-8
 
 
 def _histograms(run: Run, name: str) -> tuple[str, list[Chart]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ImageOps
 
+from cdro.concepts.concepts import Concepts
 from cdro.data.dataset import Dataset
 from cdro.data.image_sets import Images
 from cdro.evaluation.graded_groups import GradedGroups
@@ -28,9 +29,11 @@ Strips = dict[str, list[Picture]]  # by title
 
 
 def concept_samples(run: Run) -> Strips:
-    """Each value's most typical images."""
+    """Each value's most typical images, or each searched prompt's best."""
     if (concepts := run.concepts) is None:
         return {}
+    if concepts.searched:
+        return _found_by_prompts(concepts)
     typical = (
         own for name in concepts.by_attribute() for own in run.result.attributes[name].typical
     )
@@ -40,6 +43,19 @@ def concept_samples(run: Run) -> Strips:
         names = {row: e.get("prompt") or e.get("path") or title for row, e in entries.items()}
         found[title] = [Picture(_thumbnail(concepts.images, r), name) for r, name in names.items()]
     return found
+
+
+def _found_by_prompts(concepts: Concepts) -> Strips:
+    rows: dict[str, list[int]] = {}
+    for row, entry in enumerate(concepts.entries):
+        rows.setdefault("{attribute}: {value}, by “{prompt}”".format_map(entry), []).append(row)
+    return {
+        f"{title} ({len(own)} images)": [
+            Picture(_thumbnail(concepts.images, row), concepts.entries[row]["path"])
+            for row in own[: 2 * SAMPLES]
+        ]
+        for title, own in [*rows.items()][:GROUPS]
+    }
 
 
 def failures(run: Run) -> Iterator[tuple[str, Strips]]:
@@ -55,7 +71,7 @@ def failures(run: Run) -> Iterator[tuple[str, Strips]]:
             missed = np.flatnonzero(members & wrong[name])
             worst = missed[np.argsort(-own[missed].max(axis=1), kind="stable")[:SAMPLES]]
             strips[f"{name}: {len(missed):,} of {members.sum():,} wrong"] = [
-                _picture(run.dataset, rows[n], f"called {index.name_of(own[n].argmax())}")
+                picture_of(run.dataset, rows[n], f"called {index.name_of(own[n].argmax())}")
                 for n in worst
             ]
         yield groups.names[group], strips
@@ -66,7 +82,7 @@ def review(run: Run) -> list[Picture]:
     rows = to_review(run.assignment, index)[:REVIEWED]
     guesses = (", ".join(a.values[a.posterior[row].argmax()] for a in inferred) for row in rows)
     return [
-        _picture(run.dataset, row, f"{guess}?") for row, guess in zip(rows, guesses, strict=True)
+        picture_of(run.dataset, row, f"{guess}?") for row, guess in zip(rows, guesses, strict=True)
     ]
 
 
@@ -84,14 +100,14 @@ def group_samples(run: Run) -> Iterator[tuple[str, Strips]]:
         most, rest = np.split(rows, [min(SAMPLES, (len(rows) + 1) // 2)])
         ends = {"Most certain": most, "Least certain": rest[::-1][:SAMPLES]}
         strips = {
-            title: [_picture(run.dataset, row, f"{confidence[row]:.0%}") for row in own]
+            title: [picture_of(run.dataset, row, f"{confidence[row]:.0%}") for row in own]
             for title, own in ends.items()
             if len(own)
         }
         yield f"{groups.names[group]} ({len(rows):,})", strips
 
 
-def _picture(data: Dataset, row: int, caption: str) -> Picture:
+def picture_of(data: Dataset, row: int, caption: str) -> Picture:
     return Picture(_thumbnail(data.images, row), data.index.paths[row], caption)
 
 

@@ -1,6 +1,5 @@
 """What `cdro.fit` and `cdro.audit` return."""
 
-import html
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from cdro.data.tables import TEXT
 from cdro.evaluation.outputs import save_evaluation
 from cdro.evaluation.summary import summarise
 from cdro.groups.outputs import save_groups
+from cdro.report.layout import in_frame
 from cdro.report.page import render
 from cdro.report.run import Run
 from cdro.storage.files import Folder, save_text
@@ -47,8 +47,7 @@ class Audit:
         return summarise(self._run.result)
 
     def _repr_html_(self) -> str:
-        style = "width: 100%; height: 45rem; border: 0"  # a frame keeps the page's styles to itself
-        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.report)}"></iframe>'
+        return in_frame(self.report)
 
 
 class Result(Audit):

@@ -1,0 +1,1 @@
+"""Finding what a model fails on, and naming it."""
