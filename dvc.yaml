@@ -109,6 +109,7 @@ stages:
     cmd: python stages/fit_labels.py
     deps:
       - artifacts/cavs.safetensors
+      - artifacts/concept_features.safetensors
       - artifacts/encoded
       - artifacts/features
       - artifacts/checked/index.safetensors
@@ -138,6 +139,7 @@ stages:
       - artifacts/encoded
       - artifacts/features
       - artifacts/groups/values.safetensors
+      - artifacts/groups/confounded.safetensors
       - artifacts/checked/oracle.safetensors
       - artifacts/checked/index.safetensors
       - artifacts/history/erm_heads.safetensors

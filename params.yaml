@@ -60,6 +60,7 @@ erm:  # Training the plain model
   schedule: preset          # cosine or constant
   augment: preset           # affine, mirror or none
   select: preset            # the best checkpoint on val, or the last
+  head: linear              # best, of stacked and linear
 
 labels:  # Inferring the groups
   rule: preset              # joint or published
@@ -76,10 +77,12 @@ dro:  # Training the robust model
   schedule: preset          # cosine or constant
   augment: preset           # affine, mirror or none
   select: preset            # the best checkpoint on val, or the last
+  head: preset              # best, of stacked and linear
   step_size: 0.01           # of the group weights
   adjustment: preset        # C in small groups' bonus, C / sqrt(size)
   rho: 0                    # Wasserstein radii, rho / sqrt(size)
   smallest: preset          # images in a group; a class's smaller ones are pooled
   fallback: preset          # to the plain model, unless this one does better
+  tradeoff: 0               # the plain head's share, for average accuracy
   pull: preset              # penalty on features' spread in a class
   borrow: preset            # how much of another image's variation

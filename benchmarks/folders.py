@@ -18,7 +18,7 @@ class Folder:
     values: np.ndarray
     mislabelled: np.ndarray
     concepts: dict  # by value and depth
-    fresh: tuple  # the penultimate features, classes and values of other images, of every group
+    fresh: tuple  # the features, classes and values of other images, of every group
 
 
 def draw(source, stranger, seed):
@@ -52,7 +52,7 @@ def draw(source, stranger, seed):
     shown = (stranger if kind == "absent" else source).features
     concepts = {f"v{v}": {d: a[own] for d, a in shown.items()} for v, own in enumerate(examples)}
     chosen = {depth: array[rows] for depth, array in features.items()}
-    fresh = features["penultimate"][others], *truth
+    fresh = {depth: array[others] for depth, array in features.items()}, *truth
     return Folder(about, chosen, labels, values, wrong, concepts, fresh)
 
 

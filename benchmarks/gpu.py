@@ -13,7 +13,8 @@ import inputs
 import ours
 import throughput
 from cdro.encoders.compute import choose_device
-from cdro.training.model import Head, Model
+from cdro.training.heads import Head
+from cdro.training.model import Model
 
 
 def check(folder):

@@ -20,9 +20,10 @@ from cdro.encoders.encoder import Encoder
 from cdro.encoders.settings import ComputeSettings
 from cdro.groups.groups import Groups
 from cdro.runtime.parallel import in_parallel
+from cdro.training.heads import Head
 from cdro.training.loop import Trainer
 from cdro.training.methods import Plan, even_groups
-from cdro.training.model import Head, Model
+from cdro.training.model import Model
 from inputs import empty_cache
 from worker import rate
 

@@ -3,14 +3,15 @@
 import pipeline as at
 from cdro.training.checkpoint import Checkpoints
 from cdro.training.history import History
-from cdro.training.train import Task, Trained, train_dro
+from cdro.training.task import Task, Trained
+from cdro.training.train import Given, train_dro
 
 backbone, compute = at.BACKBONE.load(), at.SETTINGS["compute"].load()
 at.share_out(not backbone.architecture.frozen and compute.torchrun)
 checkpoints = Checkpoints(at.UNFINISHED)
 task = Task(at.INDEX.load(), backbone, at.ENCODED.load(), compute, checkpoints)
 features = at.FEATURES.load() or task.inputs
-groups = {"inferred": at.INFERRED_VALUES.load(), "true": at.ORACLE_VALUES.load()}
+groups = Given(at.INFERRED_VALUES.load(), at.ORACLE_VALUES.load(), at.CONFOUNDED.load())
 erm = Trained(at.ERM.load(), History(), at.ERM_HEADS.load())
 model, history, test = train_dro(task, erm, features, groups, at.SETTINGS["dro"].load())
 if at.WRITES:

@@ -8,7 +8,8 @@ import cdro
 from cdro.config.resolve import resolve
 from cdro.data.index import Attribute, Index
 from cdro.groups.groups import Groups
-from cdro.training.train import Task, train_dro, train_erm
+from cdro.training.task import Task
+from cdro.training.train import Given, train_dro, train_erm
 from skewed import embedded, skewed
 
 QUICK = {"erm.steps": 200, "dro.steps": 200, "erm.lr": 0.003, "dro.lr": 0.003}
@@ -35,7 +36,7 @@ def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
     _, y, values, *_ = skewed(count=200, rate=0.2)
     folds, config = np.arange(200) // 2 % 5, resolve(QUICK | {"method": method}, embeddings=True)
     index = Index([""] * 200, ["a", "b"], y, np.zeros(200, int), [], folds=folds, given=[])
-    groups, scores = {"inferred": {"place": Attribute(["0", "1"], values)}}, []
+    groups, scores = Given({"place": Attribute(["0", "1"], values)}, {}, {}), []
     for seed in range(4):  # wide noise, which a head can only memorise
         noise = {"penultimate": np.random.default_rng(seed).normal(size=(200, 400)).astype("f")}
         task, dro = (
@@ -43,7 +44,7 @@ def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
             config.dro.model_copy(update={"fallback": False}),
         )
         model, _, found = train_dro(task, train_erm(task, config.erm), noise, groups, dro)
-        seen = model.head.probabilities(noise["penultimate"])
+        seen = model.head.probabilities(noise)
         scores.append([np.mean(p.argmax(1) == y) for p in (found["erm"], found["robust"], seen)])
     plain, robust, final = np.mean(scores, axis=0)
     assert (abs(plain - 0.5) < 0.06, abs(robust - 0.5) < 0.06, final > 0.7) == (True, True, True)
@@ -78,7 +79,7 @@ def test_a_group_of_one_image_takes_no_weight():
     values[0], config = 1, resolve(QUICK, embeddings=True)
     index = Index([""] * 400, ["a", "b"], y, np.arange(400) // 2 % 3, [])
     task = Task(index, None, {"penultimate": X.astype("f")}, config.compute)
-    groups = {"inferred": {"place": Attribute(["0", "1"], values)}}
+    groups = Given({"place": Attribute(["0", "1"], values)}, {}, {})
     history = train_dro(task, train_erm(task, config.erm), task.inputs, groups, config.dro)[1]
     assert max(history.group_weights["a / 1"]) == 0
 
@@ -118,7 +119,8 @@ def test_an_absent_concept_gives_no_figure_and_no_reassurance():
 def test_a_robust_model_that_does_worse_is_not_shipped():
     X, y, _, concepts, _ = skewed(rate=0.2)
     kept, shipped = (
-        fit(X, y, concepts, **{"dro.lr": 1e-9, "dro.fallback": f}) for f in (True, False)
+        fit(X, y, concepts, **{"dro.lr": 1e-9, "dro.head": "linear", "dro.fallback": f})
+        for f in (True, False)
     )
     assert np.array_equal(kept.model.predict_proba(X), kept.erm.predict_proba(X))
     assert "did not do clearly better" in str(kept)

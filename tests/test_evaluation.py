@@ -13,7 +13,7 @@ from cdro.evaluation.evaluate import evaluate as evaluate_run
 from cdro.evaluation.grading import grade_labels
 from cdro.evaluation.reliance import cramers_v, tcav
 from cdro.groups.assignment import Assignment, Detection, InferredAttribute
-from cdro.training.model import Head
+from cdro.training.heads import Head
 
 VALUES = ["land", "water"]
 
@@ -30,7 +30,7 @@ def case():
 def evaluate(index, truth, assignment, predictions):
     probabilities = {model: np.eye(2)[classes] for model, classes in predictions.items()}
     data = Dataset(index, truth, ImageFiles([], []))
-    return evaluate_run(data, assignment, {}, probabilities, Origin("Concept DRO"), "drawn")
+    return evaluate_run(data, assignment, {}, probabilities, Origin("Concept DRO"), None)
 
 
 def truth(codes):
@@ -123,7 +123,7 @@ def test_tcav_tells_a_head_that_reads_the_concept_from_one_that_does_not(column)
     features[:, 1] = np.repeat(features[::2, 1], 2)  # the same for both values
     head = Head(np.outer([-1, 1], np.eye(30)[column]), np.zeros(2))
     concept = EmbeddedConcept(VALUES, codes, {"penultimate": features})
-    found = tcav(concept, head, head.probabilities(features), codes, np.arange(2))
+    found = tcav(concept, head, {"penultimate": features}, codes, np.arange(2))
     assert (found.score == 1 and found.p_value < 0.01) if column == 0 else found.p_value > 0.2
     assert found.random_score == pytest.approx(0.5, abs=0.1)
 

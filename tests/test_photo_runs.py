@@ -87,7 +87,8 @@ def test_a_copied_model_and_its_onnx_form_agree(project, tmp_path):
     shutil.copytree(project / "artifacts/model", tmp_path / "model")
     model, files = cdro.load(tmp_path / "model"), sorted((project / "data/raw").glob("*/1?.jpg"))
     assert model.predict(files) == [NAMES[file.parent.name] for file in files]
-    assert (model.predict_proba(Image.open(files[3])) == model.predict_proba(files)[3]).all()
+    alone = model.predict_proba(Image.open(files[3]))[0]
+    assert alone == pytest.approx(model.predict_proba(files)[3], abs=1e-12)
 
     export(tmp_path / "model.onnx", tmp_path / "model", force=False)
     images = np.stack([*map(Decoder(model.encoder.geometry), files)])

@@ -112,7 +112,7 @@ def test_a_stage_that_cannot_finish_a_file_fails_and_leaves_only_whole_ones(proj
 def test_progress_is_kept_apart_by_settings_inputs_and_code(tmp_path, monkeypatch):
     def place(lr=0.1, label=0, shade=0, code="a"):
         np.save(tmp_path / "pixels.npy", np.full((4, 32, 32, 3), shade, np.uint8))
-        monkeypatch.setattr(train, "code_behind", lambda _: {"module": code})
+        monkeypatch.setattr("cdro.training.task.code_behind", lambda _: {"module": code})
         index = Index([""] * 4, ["a", "b"], np.array([0, 1, label, 1]), np.array([0, 0, 0, 1]), [])
         settings = resolve({"erm": {"steps": 1, "batch_size": 2, "lr": lr}})
         inputs, checkpoints = {"pixels": Rows(tmp_path / "pixels.npy")}, Checkpoints(tmp_path)

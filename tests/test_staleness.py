@@ -4,6 +4,7 @@ import shutil
 
 import huggingface_hub
 import pytest
+import timm  # noqa: F401  (before a test replaces the hub's function that it binds)
 import torch
 import transformers
 
@@ -76,7 +77,7 @@ def test_a_moved_hub_revision_is_noticed(project, monkeypatch, backbone):
         )
         found.append(configured(project))
     assert changed(*found) == {"settings/model", "settings/concepts"}
-    assert asked - {"stabilityai/sd-turbo"} <= {
+    assert asked - {"google/siglip-base-patch16-224"} <= {
         backbone,
         "timm/resnet50.tv_in1k",
         "timm/resnet18.a1_in1k",

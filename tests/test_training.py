@@ -19,9 +19,9 @@ from cdro.storage.rows import Rows
 from cdro.training import batches, checkpoint
 from cdro.training.checkpoint import Checkpoint
 from cdro.training.frozen import FrozenBody
+from cdro.training.heads import Head
 from cdro.training.loop import Trainer
 from cdro.training.methods import Plan, even_groups
-from cdro.training.model import Head
 from cdro.training.objectives import Criterion, spread_within_classes
 from cdro.training.optimizer import Optimizer
 from cdro.wasserstein import logistic_risk
@@ -145,7 +145,9 @@ def test_a_folded_head_on_raw_features_is_the_head_on_scaled_ones(seed):
     body = FrozenBody(features.numpy(), DRO, borrow=2).eval()
     head = body.fold(Head(layer.weight.numpy(force=True), layer.bias.numpy(force=True)))
     expected = layer(body(features)["penultimate"]).softmax(1).numpy(force=True)
-    np.testing.assert_allclose(head.probabilities(features.numpy()), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        head.probabilities({"penultimate": features.numpy()}), expected, atol=1e-4
+    )
 
 
 def test_borrowing_adds_variety_and_keeps_an_images_group():

@@ -23,7 +23,8 @@ from cdro.report.result import Result
 from cdro.report.run import Run
 from cdro.storage.files import Folder
 from cdro.training.checks import check_inputs
-from cdro.training.train import Task, train_dro, train_erm
+from cdro.training.task import Task
+from cdro.training.train import Given, train_dro, train_erm
 
 
 def fit(
@@ -75,7 +76,7 @@ def fit(
             index, features, fit_cavs(index, features, embedded, known, labels), known
         )
         diagnoses = diagnose(index, assignment, embedded, erm.heads, features)
-        groups = {"inferred": assignment.to_learn_from, "true": checked.oracle}
+        groups = Given(assignment.to_learn_from, checked.oracle, assignment.confounded(embedded))
         model, history, graded = train_dro(task, erm, features, groups, dro)
     dataset, shown = replace(dataset, index=index), pictures if y is None else None
     result = evaluate(dataset, assignment, diagnoses, graded, origin_of(dro, history, index), shown)

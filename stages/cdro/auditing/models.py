@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from cdro.core.arrays import PENULTIMATE, Ints
+from cdro.core.arrays import Ints
 from cdro.core.errors import CdroError, first_line
 from cdro.data.image_sets import Images
 from cdro.deploy.classifier import Classifier
@@ -54,7 +54,7 @@ def predict(
 ) -> list[str]:
     """The name that the model gives each of `rows`."""
     if isinstance(model, Classifier):
-        blocks = (block[PENULTIMATE] for block in model.encoder.encode(images, rows))
+        blocks = model.encoder.encode(images, rows)
         best = np.concatenate([model.model.head.probabilities(b).argmax(axis=1) for b in blocks])
         return [model.classes[code] for code in best]
     names: list[str] = []

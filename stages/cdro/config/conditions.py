@@ -43,6 +43,7 @@ def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_proj
             "generator": (source == "generate", "concepts that are generated from a prompt"),
             "pretrained": (images and model["backbone"] != "lenet", "a pretrained backbone"),
             "trained body": (trains_body, "a backbone that trains"),
+            "frozen body": (not trains_body, "a frozen backbone"),
             "Group DRO": (method.group_dro, "a method with the Group DRO loss"),
             "our method": (method is METHODS["concept_dro"], "method=concept_dro"),
             "balanced body": (balanced and trains_body, "groups, and a backbone that trains"),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cdro.config.settings import Settings
 from cdro.encoders.fetch import BUILT_IN, from_timm
-from cdro.runtime.fingerprint import digest, listing_digest
+from cdro.runtime.fingerprint import SOURCE, code_behind, digest, listing_digest
 
 
 def pin_models(settings: Settings) -> Settings:
@@ -24,7 +24,8 @@ def pin_models(settings: Settings) -> Settings:
         fingerprint = _pin(concepts.search_model, "config.json")
         settings = settings.updated("concepts", model_fingerprint=fingerprint)
     if concepts.source == "discover":
-        plain = digest(settings.model, settings.compute, settings.erm)
+        code = code_behind(SOURCE / "cdro/discovery/prompts.py")
+        plain = digest(settings.model, settings.compute, settings.erm, code)
         settings = settings.updated("concepts", fingerprint=plain)
     return settings
 

@@ -12,12 +12,13 @@ from PIL import Image
 from pydantic import ValidationError
 
 from cdro.core.arrays import PENULTIMATE, Array, Floats
-from cdro.core.errors import CdroError, suggest
+from cdro.core.errors import CdroError, some, suggest
 from cdro.data.images import Decoder, as_shown, to_square
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.settings import DEVICES, ComputeSettings
 from cdro.runtime.parallel import in_parallel
 from cdro.storage.files import Folder
+from cdro.training.heads import held_out, reader, softmax
 from cdro.training.model import Model
 
 Picture = str | os.PathLike[str] | Image.Image
@@ -31,7 +32,7 @@ class Classifier:
         except ValidationError as error:
             cause = f"The device {device} is not known. {suggest(device, DEVICES)}"
             raise CdroError(cause) from error
-        self.encoder = Encoder(model.body, settings, every_depth=False)
+        self.encoder = Encoder(model.body, settings, every_depth=bool(model.head.depths))
 
     def predict(self, images: Picture | Iterable[Picture]) -> list[str]:
         """The class of each file or Pillow image."""
@@ -50,7 +51,7 @@ class Classifier:
         """Probabilities, a batch at a time. `decoder` notes the files that fail."""
         self.encoder.expect(len(pictures))
         for batch in in_parallel(partial(_pixels, decoder), pictures, self.encoder.batch_size):
-            yield self.model.head.probabilities(self.encoder(np.stack(batch))[PENULTIMATE])
+            yield self.model.head.probabilities(self.encoder(np.stack(batch)))
 
 
 def _pixels(decoder: Decoder, picture: Picture) -> Array:
@@ -74,11 +75,14 @@ class EmbeddingClassifier:
         from cdro.data.embeddings import as_features  # and with it scikit-learn
 
         head, columns = self.model.head, self.model.columns
-        (features,) = as_features(X, "X", {PENULTIMATE: columns} if columns else {}).values()
-        if features.shape[1] != head.weight.shape[1]:
-            cause = f"X has {features.shape[1]} columns, and had {head.weight.shape[1]} in `fit`."
-            raise CdroError(cause)
-        return head.probabilities(features)
+        features = as_features(X, "X", {PENULTIMATE: columns} if columns else {})
+        if not head.weights.keys() <= features.keys():
+            raise CdroError(f"X should be a dict with the depths {some([*head.weights], 9)}.")
+        for depth, weight in head.weights.items():
+            if (width := features[depth].shape[1]) != weight.shape[1]:
+                raise CdroError(f"X has {width} columns, and had {weight.shape[1]} in `fit`.")
+        rows = np.arange(len(features[PENULTIMATE]))
+        return softmax(held_out([head], reader(features), rows, None))
 
 
 AnyClassifier = Classifier | EmbeddingClassifier

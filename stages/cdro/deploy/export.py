@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cdro.core.arrays import PENULTIMATE
 from cdro.core.errors import CdroError
-from cdro.encoders.body import Body, as_pixels
+from cdro.encoders.body import Body, Pooled
 from cdro.encoders.graph import difference, runner, to_graph
 from cdro.storage.files import writing
 from cdro.training.model import Model
@@ -22,12 +21,21 @@ class Network(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.body, self.head = Body(model.body), nn.Linear(1, 1)
-        self.head.weight = nn.Parameter(torch.from_numpy(model.head.weight))
-        self.head.bias = nn.Parameter(torch.from_numpy(model.head.bias))
+        self.head, self.depths = model.head, [*model.head.weights]
+        self.body = Pooled(Body(model.body), self.depths)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return [self.head(self.body(as_pixels(images))[PENULTIMATE]).softmax(1)]
+        """As `Head.probabilities`."""
+        features, constant = self.body(images), torch.from_numpy
+        pairs = zip(features, self.head.weights.values(), strict=True)
+        logits = sum((own @ constant(weight).T for own, weight in pairs), constant(self.head.bias))
+        for kernel in self.head.kernels:
+            placed, ignored = features[-1] - constant(kernel.centre), constant(kernel.ignored)
+            placed = placed - placed @ ignored @ ignored.T if ignored.numel() else placed
+            placed, landmarks = placed * float(kernel.gain), constant(kernel.landmarks)
+            squares = placed.square().sum(1, keepdim=True) + landmarks.square().sum(1)
+            logits = logits + (2 * placed @ landmarks.T - squares).exp() @ constant(kernel.weight).T
+        return [logits.softmax(1)]
 
 
 def export_onnx(model: Model, path: Path) -> float:

@@ -6,18 +6,20 @@ from typing import Self
 
 import numpy as np
 
-from cdro.core.arrays import PENULTIMATE, Flags, Floats, Ints
+from cdro.core.arrays import Flags, Floats, Ints
 from cdro.data.index import FOLDS, NO_FOLD, Index
 from cdro.encoders.features import Features
 from cdro.encoders.settings import ComputeSettings
-from cdro.training.model import held_out
+from cdro.training.heads import held_out, reader
 from cdro.training.settings import Training
-from cdro.training.train import Task, train_erm
+from cdro.training.task import Task
+from cdro.training.train import train_erm
 
 DRAWS = 2000
 HARD = 0.05  # the share of a class that counts as hard, unless more of it is misclassified
 FEWEST, MOST = 12, 60  # hard images of a class that are looked at
 TYPICAL = 0.5  # of another class's median margin, from which an image's label is in doubt
+SURE = 3  # and it must be this many logits, or some twenty to one
 CLASSES = 20  # that are examined: those with the highest error rates
 
 
@@ -54,7 +56,9 @@ class Outcomes:
         typical = np.full(self.logits.shape[1], np.inf)
         for label in np.unique(self.labels):
             typical[label] = np.median(margins[self.labels == label])
-        places = np.flatnonzero((typical[rivals] > 0) & (-margins > TYPICAL * typical[rivals]))
+        places = np.flatnonzero(
+            (typical[rivals] > 0) & (-margins > np.maximum(TYPICAL * typical[rivals], SURE))
+        )
         return self[places[np.argsort(margins[places], kind="stable")]]
 
 
@@ -65,9 +69,9 @@ def cross_fit(
     folds = np.full(len(index), NO_FOLD)
     units = np.unique(rows if index.units is None else index.units[rows], return_inverse=True)[1]
     folds[rows] = np.random.default_rng(erm.seed).permutation(units.max() + 1)[units] % FOLDS
-    heads = train_erm(Task(replace(index, folds=folds), None, features, compute), erm).heads
-    probabilities = held_out(heads, features[PENULTIMATE].__getitem__, rows, folds)
-    logits = np.log(probabilities.clip(1e-300))
+    task = Task(replace(index, folds=folds), None, features, compute)
+    heads = train_erm(task, erm).heads
+    logits = held_out(heads, reader(features), rows, folds, np.float32)
     return Outcomes(rows, index.labels[rows], logits.argmax(axis=1), logits)
 
 

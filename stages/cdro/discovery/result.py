@@ -21,7 +21,7 @@ from cdro.storage.files import Folder, save_text
 ACCURACIES = [
     f"accuracy_{side}{end}" for side in ("with", "without") for end in ("", "_low", "_high")
 ]
-COLUMNS = ["label", "rank", "phrase", "kind", "synonyms", *ACCURACIES, "options"]
+COLUMNS = ["label", "rank", "phrase", "kind", "synonyms", *ACCURACIES, "command"]
 FILES = "report.html", "candidates.csv", "examples.csv", "mislabelled.csv"
 EXAMPLES, PICTURES, PICTURED, LISTED = 10, 8, 30, 10
 
@@ -99,8 +99,8 @@ class Discovery:
 
 def _row(label: str, rank: int, one: Candidate) -> list[object]:
     accuracies = [round(share, 4) for side in one.ranges for share in side]
-    options = as_options(one.prompts)
-    return [label, rank, one.phrase, one.kind, "; ".join(one.synonyms), *accuracies, options]
+    command = f"cdro fit DATA --out DIR {as_options(one.prompts)}"
+    return [label, rank, one.phrase, one.kind, "; ".join(one.synonyms), *accuracies, command]
 
 
 def _span(side: list[float]) -> str:

@@ -104,9 +104,8 @@ def _worst(accuracy: Accuracy) -> Answer:
 def _fixed(result: Evaluation, robust: Accuracy) -> Answer:
     question, erm = f"Did {result.method} fix it?", result.erm
     if robust.worst_group_low is None:
-        return Answer(
-            question, "Cannot tell", "With no groups, there is no worst group to measure."
-        )
+        reason = f"With no groups, there is no worst group to measure. {_to_collect(result)}"
+        return Answer(question, "Cannot tell", reason.strip())
     reason = f"On new images, expect {span(robust)} on the worst group"
     reason += (
         ". The plain model was kept." if result.kept_plain else f", against {span(erm)} before."
@@ -119,6 +118,17 @@ def _fixed(result: Evaluation, robust: Accuracy) -> Answer:
         "No need" if result.fixed == "yes" and result.kept_plain else str(result.fixed).capitalize()
     )
     return Answer(question, short, reason)
+
+
+def _to_collect(result: Evaluation) -> str:
+    groups = [
+        f"{label} with {value}"
+        for found in result.attributes.values()
+        for label, usual in zip(result.classes, found.finding.usual, strict=False)
+        for value in found.values
+        if found.finding.confounded and value != found.values[usual]
+    ]
+    return f"Collect images of {some(groups, 2 * NAMED)}: 20 of each would do." * bool(groups)
 
 
 def _cost(erm: Accuracy, robust: Accuracy) -> Answer:

@@ -46,6 +46,7 @@ class Evaluation(Record):
     graded_on: str
     concepts: str  # where they came from
     groups: Literal["true", "inferred"]  # which ones the images are graded by
+    classes: list[str]
     group_names: list[str]
     test_sizes: list[int]
     erm: Accuracy  # or the audited model's
@@ -102,6 +103,12 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         if index.cross_fitted
         else "train and val"
     )
+    if history.ignored:
+        note = (
+            f"No groups of {some(history.ignored)} could be formed, so the head was made to ignore "
+            "how the concept images vary. These images cannot show whether that worked."
+        )
+        return Origin(method.title, f"{split}, no groups", "its cost in accuracy", (note,))
     if not history.step or history.fell_back:
         cause = (
             f"{method.title} did not do clearly better on the worst group"
@@ -172,6 +179,7 @@ def evaluate(
         graded_on=_graded_on(index, "robust" in right),
         concepts=concepts.source if concepts else "the given embeddings",
         groups="true" if graded.attributes and not graded.trust else "inferred",
+        classes=index.classes,
         group_names=graded.groups.names,
         test_sizes=sizes.tolist(),
         erm=accuracy["erm"],

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.random import Generator
 
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
-from cdro.core.arrays import PENULTIMATE, Floats, Ints
-from cdro.core.moments import centred, means_by, unit
+from cdro.core.arrays import PENULTIMATE, Floats, Ints, NamedArrays
+from cdro.core.moments import centred, unit
 from cdro.data.index import Index
 from cdro.encoders.features import Features
 from cdro.groups.assignment import Assignment, Detection
 from cdro.groups.groups import Groups
 from cdro.storage.records import Record
-from cdro.training.model import Head, Heads, held_out
+from cdro.training.heads import Head, Heads, held_out, reader
 
-RESAMPLED, RANDOM, IMAGES = 20, 200, 5000  # concepts of each kind, and images to test them on
+RESAMPLED, RANDOM, IMAGES = 20, 200, 2000  # concepts of each kind, and images to test them on
 TYPICAL = 8
 
 
@@ -28,16 +28,27 @@ class Tcav(Record):
     p_value: float  # the share of random concepts that move the model at least as much
 
 
-def tcav(concept: EmbeddedConcept, head: Head, predicted: Floats, y: Ints, usual: Ints) -> Tcav:
+def tcav(concept: EmbeddedConcept, head: Head, features: NamedArrays, y: Ints, usual: Ints) -> Tcav:
     """A concept's CAVs come from resampled concept images, and a random one's from shuffled values."""
-    rng, features, codes = np.random.default_rng(0), concept.features[PENULTIMATE], concept.codes
-    images = rng.permutation(len(y))[:IMAGES]
-    gradients = _logit_gradients(predicted[images], y[images])
+    rng, codes = np.random.default_rng(0), concept.codes
+    gradients = head.gradients(features, _logit_gradients(head.probabilities(features), y))
+    # (images, concept images): a CAV is a weighted sum of those, and so is its derivative.
+    along = sum(own @ concept.features[depth].T for depth, own in gradients.items())
     draws = [_resampled(codes, rng) for _ in range(RESAMPLED)]
     draws += [rng.permutation(len(codes)) for _ in range(RANDOM)]
-    means = (means_by(features[rows], codes) for rows in draws)
-    moves = (unit(m - m.mean(axis=0)) @ head.weight.T for m in means)  # of each logit, by each CAV
-    derivatives = np.array([(gradients * m[usual[y[images]]]).sum(axis=1) for m in moves])
+    last, shares = (
+        concept.features[PENULTIMATE],
+        np.eye(codes.max() + 1)[codes] / np.bincount(codes),
+    )
+    contrasts, derivatives = (
+        shares - shares.mean(axis=1, keepdims=True),
+        np.empty((len(draws), len(y))),
+    )
+    for number, rows in enumerate(draws):
+        mixture = np.zeros_like(contrasts)
+        np.add.at(mixture, rows, contrasts)
+        lengths = np.linalg.norm(mixture.T @ last, axis=1) + 1e-12
+        derivatives[number] = (along @ mixture / lengths)[np.arange(len(y)), usual[y]]
     real, random = derivatives[:RESAMPLED], derivatives[RESAMPLED:]
     p_value = ((random.mean(axis=1) >= real.mean()).sum() + 1) / (RANDOM + 1)
     return Tcav(score=(real > 0).mean(), random_score=(random > 0).mean(), p_value=p_value)
@@ -100,16 +111,19 @@ def diagnose(
 ) -> Diagnoses:
     """`features` are the images' in the plain model, whose heads are `erm`."""
     val, diagnoses = index.validation, describe(index, assignment, concepts)
-    probabilities = held_out(erm, features[PENULTIMATE].__getitem__, val, index.folds)
-    labels = index.labels[val]
-    right = probabilities.argmax(axis=1) == labels
+    read, tested = reader(features), np.sort(np.random.default_rng(0).permutation(val)[:IMAGES])
+    right = held_out(erm, read, val, index.folds, np.float32).argmax(axis=1) == index.labels[val]
     for name, attribute in assignment.attributes.items():
         found, in_majority = (
             diagnoses[name],
             ~Groups.of(index, {name: attribute}).minority(index)[val],
         )
         found.tcav = tcav(
-            concepts[name], erm[-1], probabilities, labels, np.argmax(found.sizes, axis=1)
+            concepts[name],
+            erm[-1],
+            read(tested),
+            index.labels[tested],
+            np.argmax(found.sizes, axis=1),
         )
         found.majority_accuracy = float(right[in_majority].mean()) if any(in_majority) else None
         found.minority_accuracy = None if all(in_majority) else float(right[~in_majority].mean())

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdro.core.arrays import Flags, Floats
+from cdro.concepts.embedded import EmbeddedConcepts
+from cdro.core.arrays import PENULTIMATE, Flags, Floats, NamedArrays
 from cdro.data.index import LEFT_OUT, SPLITS, Attribute, Attributes, Index
 from cdro.storage.records import Record
 
@@ -25,6 +26,8 @@ class DepthScore(Record):
 class Detection(Record):
     shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
     like_class: bool = False  # whether that is because its minority look like wrong labels
+    confounded: bool = False  # whether, though not shown, its values go with the classes
+    usual: list[int] = []  # if so, each class's value
     depth: str
     scores: list[DepthScore] = []  # the published rule has none
 
@@ -81,6 +84,11 @@ class Assignment:
     @property
     def suspect(self) -> Flags:
         return np.any([own.suspect & own.detection.shown for own in self.inferred.values()], axis=0)
+
+    def confounded(self, concepts: EmbeddedConcepts) -> NamedArrays:
+        """The penultimate features of the concepts that make no groups, but go with the class."""
+        names = (name for name, own in self.inferred.items() if own.detection.confounded)
+        return {name: concepts[name].features[PENULTIMATE] for name in names}
 
     @property
     def to_learn_from(self) -> Attributes:

@@ -20,6 +20,7 @@ Refitters = dict[str, Refitter]  # by depth
 # Below this, the data does not show the concept. A search finds images that differ in some way that
 # the data has, whatever its words were, and so must earn more.
 LEAST_TRUST = {"given": 0.4, "searched": 0.55, "unmatched": np.inf}
+APART = 0.25  # see `_apart`
 CAUTION = 4  # deviations of the votes within a class
 WIDE = 40  # features, from which a depth has a full say
 
@@ -100,14 +101,31 @@ def fit_joint_rule(
     distinct = check.distinct(score.trust)
     found = varies and score.trust >= LEAST_TRUST[concept.origin]
     clear = found or np.mean(known != UNKNOWN) >= 0.5
+    apart = _apart(spaces[clearest], cavs[clearest])
+    votes = spaces[clearest].class_means @ cavs[clearest].weights
+    usual = (votes - votes.mean(axis=0)).argmax(axis=1)
     detection = Detection(
         shown=bool(clear and distinct),
         like_class=bool(clear and not distinct),
+        # Images that were found in the data show its classes too, so ignoring them cannot work.
+        confounded=bool(not (clear and distinct) and concept.origin == "given" and apart >= APART),
+        usual=usual.tolist(),
         depth=score.depth,
         scores=list(scores.values()),
     )
     space = spaces[score.depth]
     return JointRule(concept.values, detection, space.centre, space.scale, fit, fitted, check)
+
+
+def _apart(space: Space, cavs: Cavs) -> float:
+    """How far apart two classes lie along the CAVs of two values, as a share of how far those do."""
+    first, second = np.triu_indices(cavs.weights.shape[1], 1)
+    contrasts = cavs.weights[:, first] - cavs.weights[:, second]
+    classes, values = (
+        space.class_means @ contrasts,
+        means_by(space.concepts, space.codes) @ contrasts,
+    )
+    return float((np.ptp(classes, axis=0) / (np.ptp(values, axis=0) + 1e-12)).max())
 
 
 def _merit(score: DepthScore) -> float:

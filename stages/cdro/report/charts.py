@@ -49,6 +49,19 @@ def curves(title: str, unit: str, lines: Mapping[str, tuple[list[int], list[floa
     return chart
 
 
+def tradeoff(points: list[tuple[float, float, float]], chosen: float) -> Chart:
+    """Each point has a value of dro.tradeoff, and its average and worst-group accuracy."""
+    names, labels = ["dro.tradeoff", f"this model, at {chosen:g}"], ("average, %", "worst group, %")
+    places = {share: (100 * average, 100 * worst) for share, average, worst in points}
+    with _chart("On validation", names, *labels) as (chart, axes):
+        axes.plot(*zip(*places.values(), strict=True), ".-", color=chart.legend[names[0]])
+        axes.plot(*places[chosen], "o", color=chart.legend[names[1]])
+        for place, share in {places[share]: share for share in (1, 0.6, 0.3, 0)}.items():
+            axes.annotate(f"{share:g}", place, (4, 4), textcoords="offset points")
+        axes.margins(0.12)
+    return chart
+
+
 @contextmanager
 def _chart(title: str, names: list[str], x: str, y: str) -> Iterator[tuple[Chart, Axes]]:
     legend = {name: PALETTE[number % len(PALETTE)] for number, name in enumerate(names)}

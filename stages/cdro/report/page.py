@@ -12,7 +12,7 @@ from cdro.evaluation.grading import true_values
 from cdro.evaluation.summary import evidence, provenance
 from cdro.groups.groups import Groups
 from cdro.report import pictures
-from cdro.report.charts import PALETTE, Chart, curves, histogram
+from cdro.report.charts import PALETTE, Chart, curves, histogram, tradeoff
 from cdro.report.layout import fill
 from cdro.report.run import Run
 
@@ -42,6 +42,9 @@ def render(run: Run) -> str:
         review=pictures.review(run) if run.concepts else [],
         group_samples=list(pictures.group_samples(run)) if run.concepts else [],
         curves=[chart for chart in _curves(run) if chart.legend] if run.histories else [],
+        tradeoff=tradeoff(run.histories[-1].tradeoffs, dict(run.settings["dro"])["tradeoff"])
+        if run.histories and run.histories[-1].tradeoffs
+        else None,
         settings={n: s.model_dump(exclude_defaults=True) for n, s in run.settings.items()},
     )
 

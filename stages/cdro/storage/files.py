@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from cdro.core.arrays import Array
 from cdro.core.errors import CdroError
 
-FORMAT = 1
+FORMAT, LATEST = 1, 2  # only a model with a stacked head needs the later one
 Folder = str | os.PathLike[str]  # as a caller gives one
 
 
@@ -69,8 +69,8 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _without_version(content: dict[str, Any], path: Path) -> dict[str, Any]:
-    if (version := content.pop("format", None)) != FORMAT:
-        cause = f"{path} has format {version}, and this release of cdro reads format {FORMAT}."
+    if (version := content.pop("format", None)) not in range(1, LATEST + 1):
+        cause = f"{path} has format {version}, and this release of cdro reads up to {LATEST}."
         raise CdroError(cause, "Upgrade concept-dro, or make it again with `dvc repro --force`.")
     return content
 

@@ -8,8 +8,8 @@ from cdro.core.arrays import PENULTIMATE, Array
 from cdro.core.moments import centred
 from cdro.data.index import FOLDS
 from cdro.storage.rows import Rows
+from cdro.training.heads import Head
 from cdro.training.methods import Plan
-from cdro.training.model import Head
 
 SAMPLE = 20_000  # images that the statistics are taken from
 LENGTH = 20  # of a typical feature vector once scaled, so that one learning rate suits any backbone

@@ -10,6 +10,10 @@ class History(Record, frozen=False):
     val_worst_group: list[float] = []  # empty without groups
     group_weights: dict[str, list[float]] = {}  # Group DRO's, by name
     selected_step: int = 0
+    # On validation: the plain head's share, the average accuracy, and the worst group's.
+    tradeoffs: list[tuple[float, float, float]] = []
+    stacked: bool = False  # whether the head is a layer over discriminants
+    ignored: list[str] = []  # attributes that made no groups, and that the head was made to ignore
     fell_back: bool = False  # whether the plain model was kept in place of this one
 
     def is_best(self) -> bool:

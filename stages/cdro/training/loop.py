@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from cdro.core.arrays import PENULTIMATE, Array, Flags, Ints, chunks
+from cdro.core.arrays import PENULTIMATE, Array, Flags, Floats, Ints, chunks
 from cdro.core.errors import CdroError
 from cdro.encoders.body import as_pixels
 from cdro.encoders.compute import Compute
@@ -181,14 +181,17 @@ class Trainer:
             for name, weight in zip(groups.names, final, strict=True):
                 history.group_weights.setdefault(name, []).append(weight)
 
-    @torch.no_grad()
     def correct(self, rows: Ints) -> Flags:
+        return self.logits(rows).argmax(axis=1) == self.plan.labels[rows]
+
+    @torch.no_grad()
+    def logits(self, rows: Ints) -> Floats:
         """An image that has a fold is judged by the head that ignores it."""
         self.network.eval()
         batches = self.batches(rows, max(self.settings.batch_size, 128))
-        logits = (
-            self.head(self._features(inputs, len(batch), "none")) for batch, inputs in batches
-        )
-        votes = torch.cat([part.view(len(part), self.plan.heads, -1).argmax(2) for part in logits])
-        judges = -1 if self.plan.folds is None else self.plan.folds[rows]
-        return votes.cpu().numpy()[np.arange(len(rows)), judges] == self.plan.labels[rows]
+        found = []
+        for batch, inputs in batches:
+            every = self.head(self._features(inputs, len(batch), "none"))
+            judges = -1 if self.plan.folds is None else self.plan.folds[batch.cpu().numpy()]
+            found.append(every.view(len(batch), self.plan.heads, -1)[np.arange(len(batch)), judges])
+        return torch.cat(found).cpu().numpy()

@@ -26,6 +26,7 @@ class Plan:
     robust: bool = False  # whether the loss is Group DRO's
     judged: Groups | None = None  # those of `validation`. With none, its average accuracy counts
     folds: Ints | None = None  # every image's. A head that ignores each trains beside the final one
+    by_errors: bool = False  # whether Group DRO's weights follow error rates, and not losses
 
     @property
     def heads(self) -> int:

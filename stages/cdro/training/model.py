@@ -1,50 +1,20 @@
 """A trained classifier, and the self-contained folder that stores it. Neither needs torch."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from cdro.core.arrays import Flags, Floats, Ints, chunks
+from cdro.core.arrays import Flags
 from cdro.core.errors import CdroError
 from cdro.encoders.backbone import Architecture, Backbone
 from cdro.encoders.settings import Precision
 from cdro.storage.files import load_arrays, load_json, save_arrays, save_json
+from cdro.training.heads import Head
 
 ABOUT, BODY, HEAD = "model.json", "body.safetensors", "head.safetensors"
 SEEN = "seen.safetensors"
-
-
-@dataclass(frozen=True)
-class Head:
-    weight: Floats  # (classes, width)
-    bias: Floats
-
-    def probabilities(self, features: Floats) -> Floats:
-        """(images, classes). In float64, so that the batch's size does not show in the result."""
-        logits = features @ self.weight.T.astype(np.float64) + self.bias
-        exponentials: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return exponentials / exponentials.sum(axis=1, keepdims=True)
-
-
-Heads = list[
-    Head
-]  # one that did not learn from each fold, if there are folds, and then the final one
-
-
-def held_out(
-    heads: Heads, read: Callable[[Ints], Floats], rows: Ints, folds: Ints | None
-) -> Floats:
-    """The probabilities of `rows`, by heads that did not learn from them. `read` gives features."""
-    judges = np.full(len(rows), -1) if folds is None else folds[rows]
-    probabilities = np.empty((len(rows), len(heads[-1].bias)))
-    for judge in np.unique(judges):
-        own = np.flatnonzero(judges == judge)
-        for part in chunks(len(own), 16384):
-            probabilities[own[part]] = heads[judge].probabilities(read(rows[own[part]]))
-    return probabilities
 
 
 @dataclass(frozen=True)
@@ -68,10 +38,11 @@ class Model:
         if self.backbone:
             about = {"backbone": self.backbone.architecture.model_dump(mode="json")}
             save_arrays(folder / BODY, self.backbone.weights)
-        save_arrays(folder / HEAD, vars(self.head))
+        save_arrays(folder / HEAD, self.head.to_arrays())
         (folder / SEEN).unlink(missing_ok=True)
         if self.seen is not None:
             save_arrays(folder / SEEN, {"bits": np.packbits(self.seen)})
+        about["format"] = 2 if self.head.depths or self.head.kernels else 1
         save_json(folder / ABOUT, {"classes": self.classes, **about, "precision": self.precision})
 
     @classmethod
@@ -85,7 +56,7 @@ class Model:
         backbone = None
         if about["backbone"]:
             backbone = Backbone(Architecture(**about["backbone"]), load_arrays(folder / BODY)[0])
-        head = Head(**load_arrays(folder / HEAD)[0])
+        head = Head.from_arrays(load_arrays(folder / HEAD)[0])
         bits = load_arrays(folder / SEEN)[0]["bits"] if (folder / SEEN).is_file() else None
         seen = None if bits is None else np.unpackbits(bits).astype(bool)
         return cls(about["classes"], backbone, head, about["precision"], about.get("columns"), seen)

@@ -117,6 +117,7 @@ class Criterion(nn.Module):
         super().__init__()
         self.dro: GroupDROLoss | None = None
         self.settings, self.heads, self.pull, self.rho = settings, plan.heads, 0.0, 0.0
+        self.by_errors = plan.by_errors
         every, heads = np.arange(len(plan.labels)), range(plan.heads)
         seen = np.stack([plan.seen_by(head, every) for head in heads], axis=1)
         arrays = {"labels": plan.labels.astype(np.int64), "seen": seen}
@@ -141,6 +142,9 @@ class Criterion(nn.Module):
         if self.rho:
             bounds = lipschitz_bound(head.weight.unflatten(0, (self.heads, -1)), features)
             losses = losses + self.radii[rows] * bounds.T[labels]
+        if self.dro and self.by_errors:  # the value of the error, with the gradient of the loss
+            wrong = logits.argmax(1).view(-1, self.heads) != labels[:, None]
+            losses = losses - losses.detach() + wrong
         if self.dro:
             loss = self.dro((losses * seen).flatten(), self.groups[rows].flatten())
         else:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from cdro.core.settings import Count, NonNegative, Positive, Seed, setting
+from cdro.core.settings import Count, NonNegative, Positive, Seed, Share, setting
 from cdro.storage.records import Record
 
 Augmentation = Literal["none", "affine", "mirror"]
@@ -18,6 +18,9 @@ class Training(Record):
     schedule: Literal["constant", "cosine"] = setting("cosine or constant")
     augment: Augmentation = setting("affine, mirror or none", "none", needs="trained body")
     select: Literal["best", "last"] = setting("the best checkpoint on val, or the last")
+    head: Literal["best", "linear"] = setting(
+        "best, of stacked and linear", "linear", "frozen body"
+    )
 
     seed: Seed
 
@@ -28,6 +31,7 @@ class RobustTraining(Training):
     rho: NonNegative = setting("Wasserstein radii, rho / sqrt(size)", 0, needs="Group DRO")
     smallest: Count = setting("images in a group; a class's smaller ones are pooled", 1)
     fallback: bool = setting("to the plain model, unless this one does better", False, "our method")
+    tradeoff: Share = setting("the plain head's share, for average accuracy", 0, "frozen body")
     pull: NonNegative = setting("penalty on features' spread in a class", 0, needs="balanced body")
     borrow: NonNegative = setting("how much of another image's variation", 0, needs="balanced head")
 

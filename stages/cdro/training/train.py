@@ -1,100 +1,90 @@
 """The two trainings: the plain model, and the one that `method` names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import nn
 
-from cdro.core.arrays import PENULTIMATE, Flags, Floats, Ints, NamedArrays
+from cdro.core.arrays import Flags, Floats, Ints, NamedArrays
 from cdro.data.image_sets import ImageArray
 from cdro.data.index import UNKNOWN, Attributes, Index
-from cdro.encoders.backbone import Backbone
-from cdro.encoders.body import Body
-from cdro.encoders.compute import Compute, tuned_process
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, gather
-from cdro.encoders.settings import ComputeSettings
 from cdro.groups.groups import Groups
-from cdro.runtime.fingerprint import code_behind, digest
-from cdro.storage.records import to_arrays
-from cdro.storage.rows import Rows
-from cdro.training.checkpoint import Checkpoints
-from cdro.training.frozen import FrozenBody
+from cdro.training.heads import held_out, reader, softmax
 from cdro.training.history import History
-from cdro.training.loop import Trainer
+from cdro.training.ignoring import ignoring
 from cdro.training.methods import METHODS, Plan
-from cdro.training.model import Head, Heads, Model, held_out
+from cdro.training.model import Model
 from cdro.training.settings import RobustTraining, Training
-from cdro.training.sketch import sketch_of
+from cdro.training.stacking import MARGIN, best_head
+from cdro.training.task import Task, Trained, trained
+from cdro.training.tradeoff import traded
 
-GroupValues = dict[str, Attributes]
-MARGIN = 0.4  # of a standard error
 ByRows = Callable[[Ints], Floats]
 
 
-@dataclass(frozen=True)
-class Task:
-    """What training starts from. The backbone trains if `inputs` are pixels, and else only a head."""
+class Given(NamedTuple):
+    """What a robust model may learn from, by attribute."""
 
-    index: Index
-    backbone: Backbone | None
-    inputs: Features
-    compute: ComputeSettings
-    checkpoints: Checkpoints | None = None
-
-
-class Trained(NamedTuple):
-    model: Model
-    history: History
-    heads: Heads
+    inferred: Attributes
+    true: Attributes
+    confounded: NamedArrays  # the concept images' features, where the value goes with the class
 
 
 def train_erm(task: Task, settings: Training) -> Trained:
-    index = task.index
-    plan = Plan(index.labels, index.training, index.validation, folds=index.folds)
-    return _finish(task, _train(task, plan, settings))
+    return best_head(task, _plain_plan(task.index), settings)
 
 
 def train_dro(
-    task: Task, erm: Trained, features: Features, given: GroupValues, settings: RobustTraining
+    task: Task, erm: Trained, features: Features, given: Given, settings: RobustTraining
 ) -> tuple[Model, History, NamedArrays]:
     """The robust model, its history, and both models' probabilities for the graded images.
 
-    `features` are the images' in the ERM model, and `given` has their `inferred` and `true` values.
-    With no groups to learn from, the ERM model stands.
+    `features` are the images' in the ERM model. With no groups to learn from, the head ignores the
+    concepts that go with the class, or else the ERM model stands.
     """
     method, index = METHODS[settings.method], task.index
-    plain = partial(held_out, erm.heads, features[PENULTIMATE].__getitem__, folds=index.folds)
-    if method.groups == "inferred" and not given["inferred"]:
-        return erm.model, History(), _probabilities(index, plain, plain)
-    if method.head_only:
-        task = replace(task, backbone=erm.model.backbone, inputs=features)
-
-    groups = Groups.of(index, given["true" if method.groups == "true" else "inferred"])
-    plan = _plan(task, groups, settings)
-    model, history, heads = _finish(task, _train(task, plan, settings))
-    read = (
-        partial(_encode, task, model)
-        if PIXELS in task.inputs
-        else features[PENULTIMATE].__getitem__
-    )
-    robust = partial(held_out, heads, read, folds=index.folds)
-    if settings.fallback and not _does_better(
-        robust(plan.validation), plain(plan.validation), plan
-    ):
-        history.fell_back = True
+    read = reader(features)
+    plain = partial(held_out, erm.heads, read, folds=index.folds)
+    if method.groups == "inferred" and not given.inferred:
+        plan = _plain_plan(index)
+        backbone, heads, usual = task.backbone, [], None
+        if given.confounded and settings.head == "best" and PIXELS not in task.inputs:
+            heads = ignoring(task, plan, given.confounded, plain(plan.validation), settings.seed)
+        history = History(ignored=[*given.confounded] if heads else [])
+    else:
+        if method.head_only:
+            task = replace(task, backbone=erm.model.backbone, inputs=features)
+        groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
+        plan = _plan(task, groups, settings)
+        model, history, heads, usual = best_head(task, plan, settings)
+        backbone = model.backbone
+        read = partial(_encode, task, model) if PIXELS in task.inputs else read
+        if settings.fallback:
+            after = held_out(heads, read, plan.validation, index.folds)
+            history.fell_back = not _does_better(after, plain(plan.validation), plan)
+    if history.fell_back or not heads:
         return erm.model, history, _probabilities(index, plain, plain)
-    model = replace(erm.model, backbone=model.backbone, head=model.head)
+    if PIXELS not in task.inputs:
+        ends = heads, usual or erm.heads
+        logits = [held_out(own, read, plan.validation, index.folds, np.float32) for own in ends]
+        heads, history.tradeoffs = traded(ends, logits, plan, settings.tradeoff)
+    robust = partial(held_out, heads, read, folds=index.folds)
+    model = replace(erm.model, backbone=backbone, head=heads[-1])
     return model, history, _probabilities(index, plain, robust)
 
 
 def _probabilities(index: Index, plain: ByRows, robust: ByRows) -> NamedArrays:
     found = {"erm": plain(index.graded), "robust": robust(index.graded)}
-    return found if index.cross_fitted else found | {"validation": robust(index.validation)}
+    found |= {} if index.cross_fitted else {"validation": robust(index.validation)}
+    return {name: softmax(logits) for name, logits in found.items()}
+
+
+def _plain_plan(index: Index) -> Plan:
+    return Plan(index.labels, index.training, index.validation, folds=index.folds)
 
 
 def _plan(task: Task, groups: Groups, settings: RobustTraining) -> Plan:
@@ -125,47 +115,13 @@ def _does_better(robust: Floats, plain: Floats, plan: Plan) -> bool:
     return after[0] - before[0] >= min(MARGIN * plan.noise, (1 - before[0]) / 2)
 
 
-def _encode(task: Task, model: Model, rows: Ints) -> Floats:
+def _encode(task: Task, model: Model, rows: Ints) -> NamedArrays:
     encoder = Encoder(model.body, task.compute, every_depth=False)
-    return gather(encoder.encode(ImageArray(task.inputs[PIXELS], True), rows))[PENULTIMATE]
+    return gather(encoder.encode(ImageArray(task.inputs[PIXELS], True), rows))
 
 
 def _errors_of_short_erm(task: Task, plan: Plan, settings: Training) -> Flags:
     """The plan's images that a model with a fifth of the budget gets wrong."""
     budget = {name: -(-n // 5) for name in ("epochs", "steps") if (n := getattr(settings, name))}
     short = settings.model_copy(update=budget | {"select": "last"})
-    return ~_train(task, plan, short).correct(plan.rows)
-
-
-def _train(task: Task, plan: Plan, settings: Training) -> Trainer:
-    compute, checkpoint = Compute.choose(task.compute, task.backbone), None
-    body: nn.Module
-    gpus = [compute.device] if compute.device.type == "cuda" else []
-    with tuned_process(), torch.random.fork_rng(gpus), torch.enable_grad():
-        torch.manual_seed(settings.seed)
-        if PIXELS in task.inputs and task.backbone:
-            inputs, width = task.inputs[PIXELS], task.backbone.architecture.width
-            body = Body(task.backbone)
-            if task.checkpoints and isinstance(inputs, Rows):
-                start = task.backbone.digest(), inputs.path, compute.arithmetic, compute.world.size
-                name = digest(*start, *to_arrays(plan).values(), settings, code_behind(__file__))
-                checkpoint = task.checkpoints.named(name)
-        else:
-            inputs, compute = task.inputs[PENULTIMATE], Compute(compute.device, torch.float32)
-            borrow = settings.borrow if isinstance(settings, RobustTraining) else 0
-            body, width = FrozenBody(inputs, plan, borrow), inputs.shape[1]
-        head = nn.Linear(width, plan.heads * len(task.index.classes))
-        trainer = Trainer(body, head, inputs, plan, settings, compute)
-        trainer.run(checkpoint)
-    return trainer
-
-
-def _finish(task: Task, trainer: Trainer) -> Trained:
-    body, layer = trainer.body, trainer.head
-    parts = (np.split(p.numpy(force=True), trainer.plan.heads) for p in (layer.weight, layer.bias))
-    heads = [Head(*both) for both in zip(*parts, strict=True)]
-    heads = [*map(body.fold, heads)] if isinstance(body, FrozenBody) else heads
-    backbone = body.as_backbone() if isinstance(body, Body) else task.backbone
-    seen = None if task.index.hashes is None else sketch_of(task.index.hashes[task.index.training])
-    model = Model(task.index.classes, backbone, heads[-1], task.compute.precision, seen=seen)
-    return Trained(model, trainer.history, heads)
+    return ~trained(task, plan, short).correct(plan.rows)

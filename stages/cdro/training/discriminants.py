@@ -1,0 +1,137 @@
+"""Ridge regressions from features to groups, in closed form, with one that leaves out each fold."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from cdro.core.arrays import PENULTIMATE, Floats, Ints
+from cdro.data.index import FOLDS, NO_FOLD
+from cdro.encoders.backbone import CORNERS, OF_INPUT
+from cdro.encoders.features import Features
+from cdro.training.heads import Head, Heads, Kernel
+
+Linear = tuple[Floats, Floats]  # a weight and a bias
+IMAGES, LANDMARKS = 16_000, 1000  # at most
+DEPTHS, WIDTH = 5, 400  # the deepest are read, and each wider one by its principal components
+# Penalties, on features of unit total variance, times the effective number of images.
+ACROSS_DEPTHS, ON_KERNEL = 0.3, 0.07
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The images to fit, with weights that sum to 1."""
+
+    rows: Ints
+    weights: Floats
+    folds: Ints
+    targets: Floats  # (images, outputs)
+
+    @classmethod
+    def of(
+        cls, rows: Ints, weights: Floats, folds: Ints, ids: Ints, rng: np.random.Generator
+    ) -> Self:
+        """The targets are `ids`, as one-hot rows. Of too many images, the heavier are kept."""
+        chances = weights / weights.sum() * IMAGES
+        for _ in range(20):
+            chances = (chances * IMAGES / chances.sum()).clip(max=1)
+        kept = (rng.random(len(rows)) < chances) | (len(rows) <= IMAGES)
+        weights = (weights if len(rows) <= IMAGES else weights / chances)[kept]
+        codes = np.unique(ids, return_inverse=True)[1]
+        targets = np.eye(codes.max() + 1, dtype=np.float32)[codes[kept]]
+        return cls(rows[kept], (weights / weights.sum()).astype("f"), folds[kept], targets)
+
+    @property
+    def noise(self) -> float:
+        """One over the effective number of images."""
+        return float(np.square(self.weights).sum())
+
+    def solve(self, inputs: Floats, penalty: Floats, owners: Ints | int = NO_FOLD) -> list[Linear]:
+        """Each fold's weight and bias, and then the final ones. `penalty` is a matrix.
+
+        A column that is made from an image has that image's fold in `owners`, and is left out with it.
+        """
+        root, centre = np.sqrt(self.weights)[:, None], self.weights @ inputs
+        scatters, moments = [], []
+        for own in (self.folds == fold for fold in range(FOLDS)):
+            rows = np.hstack([inputs[own] - centre, np.ones_like(root[own])]) * root[own]
+            scatters.append(rows.T @ rows)
+            moments.append(rows.T @ (self.targets[own] * root[own]))
+        scatter, moment, found = reduce(np.add, scatters), reduce(np.add, moments), []
+        scatter[:-1, :-1] += penalty
+        scatter[np.diag_indices(len(scatter))] += 10 * np.finfo(scatter.dtype).eps
+        for fold, (without, less) in enumerate([*zip(scatters, moments, strict=True), (0, 0)]):
+            used = np.append(np.full(len(centre), owners) != fold, True)
+            rest, solution = scatter - without, np.zeros_like(moment)
+            rest = rest if used.all() else rest[np.ix_(used, used)]
+            factor = cho_factor(rest.T, overwrite_a=True, check_finite=False)
+            solution[used] = cho_solve(factor, (moment - less)[used], check_finite=False)
+            bias = solution[-1] - centre @ solution[:-1]
+            found.append((solution[:-1].T.astype("f"), bias.astype("f")))
+        return found
+
+
+def across_depths(features: Features, task: Regression) -> Heads:
+    """Linear in several depths. The last may have dropped what tells classes apart, such as colour."""
+    names = [depth for depth in features if depth not in (*OF_INPUT, CORNERS)][-DEPTHS:]
+    maps, parts = {}, []
+    for depth in names:
+        own = features[depth][task.rows]
+        centre, spread = own.mean(axis=0), own.std(axis=0)
+        scale = (spread + 0.05 * spread.mean() + np.float32(1e-12)) * (
+            len(spread) * len(names)
+        ) ** 0.5
+        own = (own - centre) / scale
+        axes = (
+            np.linalg.eigh(own.T @ own)[1][:, -WIDTH:]
+            if len(scale) > WIDTH
+            else np.eye(len(scale), dtype="f")
+        )
+        maps[depth] = axes / scale[:, None], centre
+        parts.append(own @ axes if len(scale) > WIDTH else own)
+    heads, ends = [], np.cumsum([part.shape[1] for part in parts])[:-1]
+    inputs = np.hstack(parts)
+    for weight, bias in task.solve(inputs, ACROSS_DEPTHS * task.noise * np.eye(inputs.shape[1])):
+        depths = {
+            d: own @ maps[d][0].T for d, own in zip(names, np.split(weight, ends, 1), strict=True)
+        }
+        bias = bias - sum(depths[depth] @ maps[depth][1] for depth in names)
+        heads.append(Head(depths.pop(PENULTIMATE), bias, depths))
+    return heads
+
+
+def on_kernel(
+    features: Features,
+    task: Regression,
+    rng: np.random.Generator,
+    nuisance: Floats | None = None,
+    strength: float = 0,
+) -> Heads:
+    """Kernel ridge regression, by Nyström's method. A class may have many kinds, far apart.
+
+    The directions in which the `nuisance` rows vary count for less in distances, and scores that
+    vary among them are penalised, both by `strength`.
+    """
+    own = features[PENULTIMATE][task.rows]
+    ignored, empty = np.empty((own.shape[1], 0), np.float32), np.empty(0, np.float32)
+    if nuisance is not None:
+        _, lengths, axes = np.linalg.svd(nuisance - nuisance.mean(axis=0), full_matrices=False)
+        variances = lengths**2 / len(nuisance) / (own.var(axis=0).sum() + 1e-12)
+        ignored = (axes.T * np.sqrt(1 - (1 + 10 * strength * variances) ** -0.5)).astype("f")
+    kernel = Kernel(own.mean(axis=0), np.array(1, "f"), ignored, empty, empty)
+    sharpness = 1 if nuisance is None else 2
+    gain = np.sqrt(sharpness / (kernel.placed(own).var(axis=0).sum() + 1e-12))
+    kernel = replace(kernel, gain=np.array(gain, "f"))
+    chances = np.sqrt(task.weights, dtype=float)
+    chosen = rng.choice(len(own), min(len(own), LANDMARKS), False, chances / chances.sum())
+    kernel = replace(kernel, landmarks=kernel.placed(own[chosen]))
+    # Bumps are much alike, so that their products need float64.
+    penalty = ON_KERNEL * task.noise * kernel.bumps(own[chosen].astype(float))
+    if nuisance is not None:
+        penalty += strength * np.cov(kernel.bumps(nuisance.astype(float)), rowvar=False)
+    penalty[np.diag_indices(len(penalty))] += 1e-3 * ON_KERNEL * task.noise
+    zeros = np.zeros((task.targets.shape[1], own.shape[1]), np.float32)
+    solved = task.solve(kernel.bumps(own.astype(float)), penalty, task.folds[chosen])
+    return [Head(zeros, bias, kernels=[replace(kernel, weight=weight)]) for weight, bias in solved]

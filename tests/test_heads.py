@@ -1,0 +1,146 @@
+"""Stacked heads, their calibration and trade-off, and heads that ignore a concept."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+
+import cdro
+from cdro.training.discriminants import ON_KERNEL, Regression, on_kernel
+from cdro.training.heads import Head, Kernel
+from skewed import embedded, skewed
+
+QUICK = {"erm.steps": 200, "dro.steps": 200, "erm.lr": 0.003, "dro.lr": 0.003}
+
+
+def fit(X, y, concepts, **settings):
+    return cdro.fit(X, y, concepts=concepts, settings=QUICK | settings)
+
+
+def regression(count, rng):
+    ids, weights = rng.integers(3, size=count), rng.uniform(1, 5, count)
+    return Regression.of(np.arange(count), weights, np.arange(count) % 5, ids, rng)
+
+
+def test_each_folds_ridge_is_scikit_learns_on_the_other_folds():
+    rng = np.random.default_rng(0)
+    task, X = regression(400, rng), rng.normal(3, 1, (400, 12)).astype("f")
+    for fold, (weight, bias) in enumerate(task.solve(X, 0.01 * np.eye(12))):
+        seen = task.folds != fold
+        theirs = Ridge(0.01)
+        theirs.fit(X[seen], task.targets[seen], task.weights[seen])
+        assert X @ weight.T + bias == pytest.approx(theirs.predict(X), abs=0.005)
+
+
+def test_with_every_image_a_landmark_the_kernel_is_kernel_ridge():
+    rng = np.random.default_rng(0)
+    task, X = regression(150, rng), rng.normal(3, 2, (200, 12)).astype("f")
+    head = on_kernel({"penultimate": X}, task, rng)[-1]
+    penalty, gamma = ON_KERNEL * np.square(task.weights).sum(), 1 / X[:150].var(axis=0).sum()
+    theirs = KernelRidge(penalty, kernel="rbf", gamma=gamma)
+    theirs.fit(X[:150], task.targets - head.bias, task.weights)
+    assert head.logits({"penultimate": X}) == pytest.approx(theirs.predict(X) + head.bias, abs=0.01)
+
+
+def test_the_sample_of_a_large_set_keeps_rare_groups_and_their_weight():
+    ids = (np.arange(100_000) < 50) * 1
+    weights, rows = 1 / np.bincount(ids)[ids], np.arange(len(ids))
+    task = Regression.of(rows, weights, rows % 5, ids, np.random.default_rng(0))
+    assert (task.targets[:, 1].sum(), len(task.rows)) == (50, pytest.approx(16_000, rel=0.03))
+    assert task.weights @ task.targets == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+def test_a_heads_gradients_are_its_finite_differences():
+    rng = np.random.default_rng(0)
+    draw = lambda *shape: rng.normal(0, 0.4, shape)  # noqa: E731
+    kernel = Kernel(draw(4), np.array(0.7), draw(4, 2), draw(6, 4), draw(3, 6))
+    head = Head(draw(3, 4), draw(3), {"early": draw(3, 5)}, [kernel])
+    features, by_logit = {"early": draw(7, 5), "penultimate": draw(7, 4)}, draw(7, 3)
+    for depth, gradient in head.gradients(features, by_logit).items():
+        move = 1e-6 * draw(*gradient.shape)
+        change = head.logits(features | {depth: features[depth] + move}) - head.logits(features)
+        assert (gradient * move).sum(1) == pytest.approx((change * by_logit).sum(1), rel=1e-3)
+
+
+def kinds(rng, y, values):
+    """Each class has two kinds, on opposite sides, so that no linear head can tell the classes."""
+    X = 5 + rng.normal(size=(len(y), 8))
+    X[:, 0] += 8 * values
+    X[np.arange(len(y)), 1 + y] += 6 * rng.choice([-1, 1], len(y))
+    return X
+
+
+def test_a_stacked_head_learns_what_a_linear_one_cannot_and_is_stored_whole(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(1500) % 2
+    X = kinds(rng, y, y ^ (rng.random(1500) < 0.15))
+    shown = {v: 5 + rng.normal(size=(30, 8)) + 8 * v * np.eye(8)[0] for v in (0, 1)}
+    table = pd.DataFrame({"label": y, "place": (X[:, 0] > 9) * 1})
+    fresh, models = kinds(rng, y, 1 - y), {}
+    for head, version in (("linear", 1), ("best", 2)):
+        result = fit(X, table, {"place": shown}, method="oracle", **{"dro.head": head})
+        result.save(tmp_path / head)
+        assert json.loads((tmp_path / head / "model/model.json").read_text())["format"] == version
+        models[head] = cdro.load(tmp_path / head / "model")
+        assert np.array_equal(models[head].predict_proba(X), result.model.predict_proba(X))
+    assert np.mean(models["linear"].predict(fresh) == y) < 0.7
+    assert np.mean(models["best"].predict(fresh) == y) > 0.95
+
+
+def test_a_class_that_only_an_early_depth_shows_is_learned_from_it():
+    X, y, values, concepts, _ = skewed(rate=0.1)
+    rng = np.random.default_rng(1)
+    late = embedded(rng, y * 0, values)
+    shown = {v: {"early": own, "penultimate": own} for v, own in concepts["place"].items()}
+    table, depths = pd.DataFrame({"label": y, "place": values}), {"early": X, "penultimate": late}
+    result = fit(depths, table, {"place": shown}, method="oracle")
+    assert result.metrics["worst_group"] > 0.75 > result.metrics["erm"]["worst_group"]
+    with pytest.raises(cdro.CdroError, match="a dict with the depths early, penultimate"):
+        result.model.predict(late)
+
+
+@pytest.mark.parametrize("settings", [{}, {"dro.head": "linear"}, {"dro.tradeoff": 0.5}])
+def test_confidence_matches_accuracy_on_fresh_images(settings):
+    X, y, _, concepts, _ = skewed(count=3000, rate=0.1, signal=2.5)
+    result, (fresh, labels, *_) = (
+        fit(X, y, concepts, **settings),
+        skewed(1, 20_000, 2, 0.1, signal=2.5),
+    )
+    for model in (result.model, result.erm):
+        found = model.predict_proba(fresh)
+        excess = found.max(axis=1) - (found.argmax(axis=1) == labels)
+        bins = np.array_split(excess[np.argsort(found.max(axis=1))], 10)
+        assert np.mean([abs(own.mean()) for own in bins]) < 0.025
+
+
+def test_the_tradeoff_gives_up_the_worst_group_for_the_average():
+    X, y, _, concepts, fresh = skewed(count=3000, signal=2.5)
+    results = [fit(X, y, concepts, **{"dro.tradeoff": share}) for share in (0, 0.5, 1)]
+    averages, worst = (
+        [r.metrics["average"] for r in results],
+        [fresh(r.model).min() for r in results],
+    )
+    assert (np.diff(averages) > 0).all()
+    assert (np.diff(worst) < -0.05).all()
+    assert "The worst group against the average" in results[1].report
+
+
+def test_with_no_counterexamples_the_head_ignores_the_concept_and_promises_nothing():
+    X, y, _, concepts, fresh = skewed(rate=0, examples=50, signal=7, shortcut=14)
+    result = fit(X, y, concepts)
+    assert fresh(result.erm).min() < 0.2
+    assert fresh(result.model).min() > 0.8
+    assert (result.metrics["fixed"], result.metrics["worst_group"]) == ("cannot tell", None)
+    assert result.metrics["average"] > result.metrics["erm"]["average"] - 0.01
+    assert "Collect images of 0 with v1, 1 with v0" in " ".join(repr(result).split())
+
+
+@pytest.mark.parametrize("axis", [10, 30], ids=["the class", "absent"])
+def test_a_concept_that_is_the_class_or_is_absent_is_not_ignored(axis):
+    X, y, *_ = skewed(rate=0, shortcut=0, signal=7)
+    rng = np.random.default_rng(1)
+    concepts = {v: embedded(rng, np.full(30, axis - 10 + v), y[:30], 7, 0) for v in (0, 1)}
+    result = fit(X, y, {"place": concepts})
+    assert np.array_equal(result.model.predict_proba(X), result.erm.predict_proba(X))
