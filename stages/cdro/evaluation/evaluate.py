@@ -103,12 +103,12 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         if index.cross_fitted
         else "train and val"
     )
-    if history.ignored:
-        note = (
-            f"No groups of {some(history.ignored)} could be formed, so the head was made to ignore "
-            "how the concept images vary. These images cannot show whether that worked."
-        )
-        return Origin(method.title, f"{split}, no groups", "its cost in accuracy", (note,))
+    notes = (
+        f"Few images, or none, break the pattern of {some(history.ignored)}, so the head was made to "
+        "ignore how the concept images vary. Only real counterexamples can show whether that worked.",
+    ) * bool(history.ignored)
+    if history.ignored and not history.step:
+        return Origin(method.title, f"{split}, no groups", "its cost in accuracy", notes)
     if not history.step or history.fell_back:
         cause = (
             f"{method.title} did not do clearly better on the worst group"
@@ -122,7 +122,7 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
     judge = "of val" if index.folds is None else "in cross-fitting"
     selected_by = f"the worst {'true' if method.groups == 'true' else 'inferred'} group {judge}"
     selected_by = "nothing: the last step is kept" if settings.select == "last" else selected_by
-    return Origin(method.title, f"{split}, {method.groups} groups", selected_by)
+    return Origin(method.title, f"{split}, {method.groups} groups", selected_by, notes)
 
 
 def evaluate(

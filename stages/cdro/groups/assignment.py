@@ -26,7 +26,7 @@ class DepthScore(Record):
 class Detection(Record):
     shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
     like_class: bool = False  # whether that is because its minority look like wrong labels
-    confounded: bool = False  # whether, though not shown, its values go with the classes
+    confounded: bool = False  # whether values go with classes, with no sure counterexamples
     usual: list[int] = []  # if so, each class's value
     depth: str
     scores: list[DepthScore] = []  # the published rule has none
@@ -86,7 +86,7 @@ class Assignment:
         return np.any([own.suspect & own.detection.shown for own in self.inferred.values()], axis=0)
 
     def confounded(self, concepts: EmbeddedConcepts) -> NamedArrays:
-        """The penultimate features of the concepts that make no groups, but go with the class."""
+        """The penultimate features of the concepts that go with the class, and lack counterexamples."""
         names = (name for name, own in self.inferred.items() if own.detection.confounded)
         return {name: concepts[name].features[PENULTIMATE] for name in names}
 

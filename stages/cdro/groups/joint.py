@@ -21,6 +21,7 @@ Refitters = dict[str, Refitter]  # by depth
 # the data has, whatever its words were, and so must earn more.
 LEAST_TRUST = {"given": 0.4, "searched": 0.55, "unmatched": np.inf}
 APART = 0.25  # see `_apart`
+SURE = 0.9  # separation. Where there is no minority at all, inference has made one up with 0.89
 CAUTION = 4  # deviations of the votes within a class
 WIDE = 40  # features, from which a depth has a full say
 
@@ -104,11 +105,12 @@ def fit_joint_rule(
     apart = _apart(spaces[clearest], cavs[clearest])
     votes = spaces[clearest].class_means @ cavs[clearest].weights
     usual = (votes - votes.mean(axis=0)).argmax(axis=1)
+    doubtful = not (clear and distinct) or score.separation < SURE
     detection = Detection(
         shown=bool(clear and distinct),
         like_class=bool(clear and not distinct),
         # Images that were found in the data show its classes too, so ignoring them cannot work.
-        confounded=bool(not (clear and distinct) and concept.origin == "given" and apart >= APART),
+        confounded=bool(doubtful and concept.origin == "given" and apart >= APART),
         usual=usual.tolist(),
         depth=score.depth,
         scores=list(scores.values()),

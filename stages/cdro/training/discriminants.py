@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -14,10 +14,17 @@ from cdro.encoders.features import Features
 from cdro.training.heads import Head, Heads, Kernel
 
 Linear = tuple[Floats, Floats]  # a weight and a bias
-IMAGES, LANDMARKS = 16_000, 1000  # at most
+IMAGES, LANDMARKS = 16_000, 2000  # at most
 DEPTHS, WIDTH = 5, 400  # the deepest are read, and each wider one by its principal components
 # Penalties, on features of unit total variance, times the effective number of images.
 ACROSS_DEPTHS, ON_KERNEL = 0.3, 0.07
+
+
+class Nuisance(NamedTuple):
+    """Variation that a head should ignore."""
+
+    features: Floats  # (images, width), in the penultimate layer
+    strength: float
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,11 @@ class Regression:
     def noise(self) -> float:
         """One over the effective number of images."""
         return float(np.square(self.weights).sum())
+
+    def shares(self, fold: int) -> Floats:
+        """The mean target, outside a fold."""
+        weights = self.weights * (self.folds != fold)
+        return weights @ self.targets / (weights.sum() + 1e-12)
 
     def solve(self, inputs: Floats, penalty: Floats, owners: Ints | int = NO_FOLD) -> list[Linear]:
         """Each fold's weight and bias, and then the final ones. `penalty` is a matrix.
@@ -103,35 +115,42 @@ def across_depths(features: Features, task: Regression) -> Heads:
 
 
 def on_kernel(
-    features: Features,
-    task: Regression,
-    rng: np.random.Generator,
-    nuisance: Floats | None = None,
-    strength: float = 0,
+    features: Features, task: Regression, rng: np.random.Generator, nuisance: Nuisance | None = None
 ) -> Heads:
     """Kernel ridge regression, by Nyström's method. A class may have many kinds, far apart.
 
-    The directions in which the `nuisance` rows vary count for less in distances, and scores that
-    vary among them are penalised, both by `strength`.
+    Scores that vary among the `nuisance` images are penalised.
     """
-    own = features[PENULTIMATE][task.rows]
-    ignored, empty = np.empty((own.shape[1], 0), np.float32), np.empty(0, np.float32)
-    if nuisance is not None:
-        _, lengths, axes = np.linalg.svd(nuisance - nuisance.mean(axis=0), full_matrices=False)
-        variances = lengths**2 / len(nuisance) / (own.var(axis=0).sum() + 1e-12)
-        ignored = (axes.T * np.sqrt(1 - (1 + 10 * strength * variances) ** -0.5)).astype("f")
-    kernel = Kernel(own.mean(axis=0), np.array(1, "f"), ignored, empty, empty)
-    sharpness = 1 if nuisance is None else 2
-    gain = np.sqrt(sharpness / (kernel.placed(own).var(axis=0).sum() + 1e-12))
-    kernel = replace(kernel, gain=np.array(gain, "f"))
-    chances = np.sqrt(task.weights, dtype=float)
+    own, chances = features[PENULTIMATE][task.rows], np.sqrt(task.weights, dtype=float)
     chosen = rng.choice(len(own), min(len(own), LANDMARKS), False, chances / chances.sum())
-    kernel = replace(kernel, landmarks=kernel.placed(own[chosen]))
-    # Bumps are much alike, so that their products need float64.
-    penalty = ON_KERNEL * task.noise * kernel.bumps(own[chosen].astype(float))
-    if nuisance is not None:
-        penalty += strength * np.cov(kernel.bumps(nuisance.astype(float)), rowvar=False)
-    penalty[np.diag_indices(len(penalty))] += 1e-3 * ON_KERNEL * task.noise
-    zeros = np.zeros((task.targets.shape[1], own.shape[1]), np.float32)
-    solved = task.solve(kernel.bumps(own.astype(float)), penalty, task.folds[chosen])
-    return [Head(zeros, bias, kernels=[replace(kernel, weight=weight)]) for weight, bias in solved]
+    kernel, own = (
+        _kernel(own, chosen, nuisance),
+        own.astype(float),
+    )  # bumps are too alike for float32
+    penalty = ON_KERNEL * task.noise * (kernel.bumps(own[chosen]) + 1e-3 * np.eye(len(chosen)))
+    if nuisance:
+        penalty += nuisance.strength * np.cov(kernel.bumps(nuisance.features.astype(float)).T)
+    zeros, heads = np.zeros((task.targets.shape[1], own.shape[1]), np.float32), []
+    for fold, (weight, bias) in enumerate(
+        task.solve(kernel.bumps(own), penalty, task.folds[chosen])
+    ):
+        # That penalty shrinks the scores, until a fold's slight excess of a class would decide alone.
+        bias = bias - task.shares(fold) if nuisance else bias
+        heads.append(Head(zeros, bias, kernels=[replace(kernel, weight=weight)]))
+    return heads
+
+
+def _kernel(features: Floats, landmarks: Ints, nuisance: Nuisance | None) -> Kernel:
+    """Its bumps are about as wide as the data. Directions in which the nuisance varies count less."""
+    ignored, empty = np.empty((features.shape[1], 0), np.float32), np.empty(0, np.float32)
+    if nuisance:
+        varied = nuisance.features - nuisance.features.mean(axis=0)
+        _, lengths, axes = np.linalg.svd(varied, full_matrices=False)
+        variances = lengths**2 / len(varied) / (features.var(axis=0).sum() + 1e-12)
+        ignored = (axes.T * np.sqrt(1 - (1 + 10 * nuisance.strength * variances) ** -0.5)).astype(
+            "f"
+        )
+    kernel = Kernel(features.mean(axis=0), np.array(1, "f"), ignored, empty, empty)
+    placed = kernel.placed(features)
+    gain = np.array(np.sqrt((2 if nuisance else 1) / (placed.var(axis=0).sum() + 1e-12)), "f")
+    return replace(kernel, gain=gain, landmarks=placed[landmarks] * gain)

@@ -7,8 +7,7 @@ import numpy as np
 
 from cdro.core.arrays import PENULTIMATE, Floats, Ints
 from cdro.data.index import FOLDS, NO_FOLD, Index
-from cdro.encoders.features import Features
-from cdro.training.discriminants import Regression, across_depths, on_kernel
+from cdro.training.discriminants import Nuisance, Regression, across_depths, on_kernel
 from cdro.training.heads import Heads, held_out, reader
 from cdro.training.methods import Plan
 from cdro.training.settings import RobustTraining, Training
@@ -23,53 +22,62 @@ ROBUST_LAYER = {"borrow": 0.7, "adjustment": 0, "step_size": 0.1}
 MARGIN = 0.4  # of a standard error
 
 
-def best_head(task: Task, plan: Plan, settings: Training) -> Trained:
-    """The stacked head, where there can be one, unless the linear one is clearly better."""
-    linear, groups = trained(task, plan, settings), plan.groups.ids if plan.groups else plan.labels
-    robust = isinstance(settings, RobustTraining)
-    many = len(np.unique(groups[plan.rows])) > MOST_GROUPS
+def best_head(
+    task: Task, plan: Plan, settings: Training, nuisance: Nuisance | None = None
+) -> Trained:
+    """The stacked head, where there can be one, unless the linear one is clearly better.
+
+    With a `nuisance`, the groups are in doubt, and so is that comparison.
+    """
+    trainer = trained(task, plan, settings)
+    linear, ids = finished(task, trainer), plan.groups.ids if plan.groups else plan.labels
+    many = len(np.unique(ids[plan.rows])) > MOST_GROUPS
     if settings.head == "linear" or many or dict(settings).get("rho"):
-        return finished(task, linear)
-    first, scores = _discriminants(task.index, task.inputs, plan, settings.seed)
-    layer = settings.model_copy(update=LAYER | (ROBUST_LAYER if robust else {}))
-    on_scores = replace(task, inputs={PENULTIMATE: scores})
-    _, history, heads, _ = finished(
-        on_scores, trained(on_scores, replace(plan, by_errors=True), layer)
-    )
-    logits = partial(
-        held_out, read=reader(on_scores.inputs), rows=plan.validation, folds=plan.folds
-    )
+        return linear
+    first, scores = _discriminants(task, plan, ids, settings.seed, nuisance)
+    on_scores, rows = replace(task, inputs={PENULTIMATE: scores}), plan.validation
+    logits = partial(held_out, read=reader(on_scores.inputs), rows=rows, folds=plan.folds)
+    _, history, heads, _ = _layer(on_scores, plan, settings)
     if plan.judged and plan.folds is None and settings.select == "best":
         heads = levelled(heads, logits(heads), plan)
-    right = logits(heads).argmax(axis=1) == plan.labels[plan.validation]
-    ours, theirs = (
-        plan.score(plan.validation, r)[0] for r in (right, linear.correct(plan.validation))
-    )
-    found = finished(task, linear)
-    if theirs - ours > MARGIN * plan.noise:
-        return found
+    ours = plan.score(rows, logits(heads).argmax(axis=1) == plan.labels[rows])[0]
+    if not nuisance and plan.score(rows, trainer.correct(rows))[0] - ours > MARGIN * plan.noise:
+        return linear
     history.stacked, layers = True, [heads]
     if plan.weights is not None:
-        plain = layer.model_copy(update={"borrow": 0})
-        layers += [
-            finished(
-                on_scores, trained(on_scores, replace(plan, weights=None, robust=False), plain)
-            ).heads
-        ]
+        layers.append(_layer(on_scores, replace(plan, weights=None, robust=False), settings).heads)
     whole = [[a.then(b.weight, b.bias) for a, b in zip(first, own, strict=True)] for own in layers]
-    return Trained(replace(found.model, head=whole[0][-1]), history, *whole)
+    return Trained(replace(linear.model, head=whole[0][-1]), history, *whole)
 
 
-def _discriminants(index: Index, features: Features, plan: Plan, seed: int) -> tuple[Heads, Floats]:
-    """Both kinds' scores for each group: as heads to match the plan's, and held out for every image."""
-    rng, folds = np.random.default_rng(seed), folds_of(index, plan, seed)
-    ids = plan.groups.ids if plan.groups else plan.labels
+def _layer(task: Task, plan: Plan, settings: Training) -> Trained:
+    robust = ROBUST_LAYER | ({"borrow": 0} if plan.weights is None else {})
+    own = settings.model_copy(
+        update=LAYER | (robust if isinstance(settings, RobustTraining) else {})
+    )
+    return finished(task, trained(task, replace(plan, by_errors=True), own))
+
+
+def _discriminants(
+    task: Task, plan: Plan, ids: Ints, seed: int, nuisance: Nuisance | None
+) -> tuple[Heads, Floats]:
+    """Their scores for each of `ids`: as heads to match the plan's, and held out for every image."""
+    rng, folds, features = (
+        np.random.default_rng(seed),
+        folds_of(task.index, plan, seed),
+        task.inputs,
+    )
     weights = np.ones(len(plan.rows)) if plan.weights is None else plan.weights
-    task = Regression.of(plan.rows, weights, folds[plan.rows], ids[plan.rows], rng)
-    first, second = np.hsplit(np.eye(2 * task.targets.shape[1]), 2)
-    kinds = zip(across_depths(features, task), on_kernel(features, task, rng), strict=True)
-    heads = [linear.then(first) + curved.then(second) for linear, curved in kinds]
-    rows, scores = np.union1d(plan.rows, plan.validation), np.zeros((len(index), len(first)), "f")
+    regression = Regression.of(plan.rows, weights, folds[plan.rows], ids[plan.rows], rng)
+    heads = on_kernel(features, regression, rng, nuisance)
+    if not nuisance:  # a linear head over so many features finds a way round any penalty
+        first, second = np.hsplit(np.eye(2 * regression.targets.shape[1]), 2)
+        kinds = zip(across_depths(features, regression), heads, strict=True)
+        heads = [linear.then(first) + curved.then(second) for linear, curved in kinds]
+    rows, scores = (
+        np.union1d(plan.rows, plan.validation),
+        np.zeros((len(ids), len(heads[0].bias)), "f"),
+    )
     scores[rows] = held_out(heads, reader(features), rows, folds, np.float32)
     return heads[-plan.heads :], scores
 

@@ -13,7 +13,7 @@ from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, gather
 from cdro.groups.groups import Groups
-from cdro.training.heads import held_out, reader, softmax
+from cdro.training.heads import Heads, held_out, reader, softmax
 from cdro.training.history import History
 from cdro.training.ignoring import ignoring
 from cdro.training.methods import METHODS, Plan
@@ -31,7 +31,7 @@ class Given(NamedTuple):
 
     inferred: Attributes
     true: Attributes
-    confounded: NamedArrays  # the concept images' features, where the value goes with the class
+    confounded: NamedArrays  # the concept images' features, where counterexamples are lacking
 
 
 def train_erm(task: Task, settings: Training) -> Trained:
@@ -43,29 +43,32 @@ def train_dro(
 ) -> tuple[Model, History, NamedArrays]:
     """The robust model, its history, and both models' probabilities for the graded images.
 
-    `features` are the images' in the ERM model. With no groups to learn from, the head ignores the
-    concepts that go with the class, or else the ERM model stands.
+    `features` are the images' in the ERM model. Where counterexamples are missing or in doubt, the
+    head ignores the concept, if that is cheap. With neither that nor groups, the ERM model stands.
     """
     method, index = METHODS[settings.method], task.index
     read = reader(features)
     plain = partial(held_out, erm.heads, read, folds=index.folds)
-    if method.groups == "inferred" and not given.inferred:
-        plan = _plain_plan(index)
-        backbone, heads, usual = task.backbone, [], None
-        if given.confounded and settings.head == "best" and PIXELS not in task.inputs:
-            heads = ignoring(task, plan, given.confounded, plain(plan.validation), settings.seed)
-        history = History(ignored=[*given.confounded] if heads else [])
-    else:
+    plan, backbone, usual, nuisance = _plain_plan(index), task.backbone, None, None
+    heads: Heads = []
+    frozen = PIXELS not in task.inputs
+    if method.groups == "inferred" and given.confounded and settings.head == "best" and frozen:
+        heads, nuisance = ignoring(
+            task, plan, given.confounded, plain(plan.validation), settings.seed
+        )
+    history = History()
+    if method.groups != "inferred" or given.inferred:
         if method.head_only:
             task = replace(task, backbone=erm.model.backbone, inputs=features)
         groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
         plan = _plan(task, groups, settings)
-        model, history, heads, usual = best_head(task, plan, settings)
-        backbone = model.backbone
+        model, history, heads, usual = best_head(task, plan, settings, nuisance)
+        backbone, nuisance = model.backbone, nuisance if history.stacked else None
         read = partial(_encode, task, model) if PIXELS in task.inputs else read
-        if settings.fallback:
+        if settings.fallback and not nuisance:
             after = held_out(heads, read, plan.validation, index.folds)
             history.fell_back = not _does_better(after, plain(plan.validation), plan)
+    history.ignored = [*given.confounded] if nuisance else []
     if history.fell_back or not heads:
         return erm.model, history, _probabilities(index, plain, plain)
     if PIXELS not in task.inputs:
