@@ -20,6 +20,7 @@ from projects import show
 SEEDS = range(3)
 LEVELS = "distant", "somewhat_near", "near"
 WATERBIRDS, CELEBA = {"dataset": "waterbirds"}, {"dataset": "celeba"}
+APART = {"data.together": "none"}  # Office calls its photographs frames
 
 
 def means(data, concepts=None, **settings):
@@ -116,8 +117,10 @@ def words(root, scratch):
         table = table[table[attribute].isin(texts)]
         shown = table.groupby(attribute).head(30)
         data = skewed(table.drop(shown.index), attribute, usual, 0.05, rng)
-        found[f"{name}, pictures"] = means(data, as_concepts(shown, attribute, scratch / name))
-        found[f"{name}, words"] = means(data, {attribute: texts})
+        found[f"{name}, pictures"] = means(
+            data, as_concepts(shown, attribute, scratch / name), **APART
+        )
+        found[f"{name}, words"] = means(data, {attribute: texts}, **APART)
     return found
 
 
@@ -135,7 +138,7 @@ def no_counterexamples(root, scratch):
     concepts = as_concepts(office[~office.label.isin(usual)], "site", scratch, 100)
     data = office[office.label.isin(usual)]
     data = data.assign(split=np.where(data.site == data.label.map(usual), "train", "test"))
-    return found | {"Office-Caltech, other sources": means(data, concepts)}
+    return found | {"Office-Caltech, other sources": means(data, concepts, **APART)}
 
 
 def discovery(root, scratch):

@@ -27,7 +27,9 @@ EMBEDDED = Artifact("artifacts/concept_features.safetensors", "concepts.embedded
 CAVS = Artifact("artifacts/cavs.safetensors", "groups.inference:Rules")
 ASSIGNMENT = Artifact("artifacts/groups/inferred.safetensors", "groups.assignment:Assignment")
 INFERRED_VALUES = Artifact("artifacts/groups/values.safetensors", "data.index:Attributes")
-CONFOUNDED = Artifact("artifacts/groups/confounded.safetensors", "core.arrays:NamedArrays")
+CONFOUNDED = Artifact(
+    "artifacts/groups/confounded.safetensors", "concepts.embedded:EmbeddedConcepts"
+)
 DIAGNOSES = Artifact("artifacts/diagnoses.safetensors", "evaluation.reliance:Diagnoses")
 MODEL = Artifact("artifacts/model", "training.model:Model")
 HISTORY = Artifact("artifacts/history/dro.json", "training.history:History")

@@ -50,6 +50,14 @@ def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
     assert (abs(plain - 0.5) < 0.06, abs(robust - 0.5) < 0.06, final > 0.7) == (True, True, True)
 
 
+def test_a_class_that_is_one_video_is_not_graded_by_a_head_that_never_saw_it():
+    X, y, _, concepts, _ = skewed(classes=3, count=600, signal=8)
+    table = pd.DataFrame({"label": y, "video": np.where(y == 2, -5, np.arange(600))})
+    result = fit(X, table, concepts, **{"data.together": "video"})
+    assert "cross-fitting" not in repr(result)
+    assert result.metrics["average"] > 0.9
+
+
 def test_a_given_test_split_stays_the_test_and_teaches_nothing():
     X, y, _, concepts, _ = skewed()
     table = pd.DataFrame({"label": y, "split": np.where(np.arange(1000) < 700, "train", "test")})

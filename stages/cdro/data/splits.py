@@ -19,6 +19,7 @@ from cdro.data.units import joined
 
 TRAIN, VAL, TEST = range(len(SPLITS))
 NOT_GIVEN = -2
+LARGE = 20  # images of a class
 HELD_OUT = 0.15  # for each of validation and test
 
 
@@ -78,12 +79,16 @@ def _lots(keys: Sequence[str], units: Ints, seed: int) -> Floats:
     return np.array([int.from_bytes(hashlib.sha256(text).digest()[:6]) for text in texts]) / 2**48
 
 
-def _folds(labels: Ints, units: Ints, lots: Floats, pooled: Flags) -> Ints:
-    """Each class's units are dealt out in turn."""
+def _folds(labels: Ints, units: Ints, lots: Floats, pooled: Flags) -> Ints | None:
+    """Each class's units are dealt out in turn.
+
+    There are none if one unit is all of a large class, which its fold's head would never have seen.
+    """
     own, first, places = np.unique(units[pooled], return_index=True, return_inverse=True)
     folds = np.full(len(labels), NO_FOLD)
     folds[pooled] = np.argsort(np.lexsort([lots[own], labels[pooled][first]]))[places] % FOLDS
-    return folds
+    spread = pd.Series(folds[pooled]).groupby(labels[pooled]).agg(["size", "nunique"])
+    return None if ((spread["size"] >= LARGE) & (spread["nunique"] == 1)).any() else folds
 
 
 def _complete(given: Ints, labels: Ints, units: Ints, lots: Floats) -> tuple[Ints, list[str]]:

@@ -65,13 +65,13 @@ def propose(evidence: Evidence) -> list[Candidate]:
                 named |= scores.alike[[*chain(*names)]].any(axis=0)
     for label, own in usual.items():
         found += [c for lead in own if not named[lead[0]] for c in _of_skew(evidence, label, lead)]
-    for label in classes:
+    for label in [*classes] * EACH:  # each phrase is sought among the images that none explains yet
         own = (labels == label) & ~explained
-        others = (
-            n for n in scores.standing_out(own & hard, own & ~hard, chance) if not named[n[0]]
-        )
-        made = (_of_hard_images(evidence, labels == label, lead) for lead in islice(others, EACH))
-        found += [candidate for candidate in made if candidate.least_gap > 0]
+        others = scores.standing_out(own & hard, own & ~hard, chance)
+        if lead := next((columns for columns in others if not named[columns[0]]), None):
+            candidate = _of_hard_images(evidence, labels == label, lead)
+            explained |= np.isin(sample.outcomes.rows, candidate.rows[0])
+            found += [candidate] * (candidate.least_gap > 0)
     return sorted(found, key=lambda one: ([*KINDS].index(one.kind), -one.least_gap))
 
 

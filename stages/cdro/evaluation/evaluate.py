@@ -107,7 +107,7 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         f"Few images, or none, break the pattern of {some(history.ignored)}, so the head was made to "
         "ignore how the concept images vary. Only real counterexamples can show whether that worked.",
     ) * bool(history.ignored)
-    if history.ignored and not history.step:
+    if history.ignored and (history.fell_back or not history.step):
         return Origin(method.title, f"{split}, no groups", "its cost in accuracy", notes)
     if not history.step or history.fell_back:
         cause = (

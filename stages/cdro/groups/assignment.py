@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdro.concepts.embedded import EmbeddedConcepts
-from cdro.core.arrays import PENULTIMATE, Flags, Floats, NamedArrays
+from cdro.core.arrays import Flags, Floats
 from cdro.data.index import LEFT_OUT, SPLITS, Attribute, Attributes, Index
 from cdro.storage.records import Record
 
@@ -85,10 +85,8 @@ class Assignment:
     def suspect(self) -> Flags:
         return np.any([own.suspect & own.detection.shown for own in self.inferred.values()], axis=0)
 
-    def confounded(self, concepts: EmbeddedConcepts) -> NamedArrays:
-        """The penultimate features of the concepts that go with the class, and lack counterexamples."""
-        names = (name for name, own in self.inferred.items() if own.detection.confounded)
-        return {name: concepts[name].features[PENULTIMATE] for name in names}
+    def confounded(self, concepts: EmbeddedConcepts) -> EmbeddedConcepts:
+        return {n: concepts[n] for n, own in self.inferred.items() if own.detection.confounded}
 
     @property
     def to_learn_from(self) -> Attributes:

@@ -20,7 +20,7 @@ Refitters = dict[str, Refitter]  # by depth
 # Below this, the data does not show the concept. A search finds images that differ in some way that
 # the data has, whatever its words were, and so must earn more.
 LEAST_TRUST = {"given": 0.4, "searched": 0.55, "unmatched": np.inf}
-APART = 0.25  # see `_apart`
+APART = 0.15  # of `_apart`. Absent concepts have had up to 0.14
 SURE = 0.9  # separation. Where there is no minority at all, inference has made one up with 0.89
 CAUTION = 4  # deviations of the votes within a class
 WIDE = 40  # features, from which a depth has a full say
@@ -110,7 +110,7 @@ def fit_joint_rule(
         shown=bool(clear and distinct),
         like_class=bool(clear and not distinct),
         # Images that were found in the data show its classes too, so ignoring them cannot work.
-        confounded=bool(doubtful and concept.origin == "given" and apart >= APART),
+        confounded=bool(doubtful and concept.origin == "given" and (clear or apart >= APART)),
         usual=usual.tolist(),
         depth=score.depth,
         scores=list(scores.values()),

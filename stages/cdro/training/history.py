@@ -13,8 +13,8 @@ class History(Record, frozen=False):
     # On validation: the plain head's share, the average accuracy, and the worst group's.
     tradeoffs: list[tuple[float, float, float]] = []
     stacked: bool = False  # whether the head is a layer over discriminants
-    ignored: list[str] = []  # attributes that made no groups, and that the head was made to ignore
-    fell_back: bool = False  # whether the plain model was kept in place of this one
+    ignored: list[str] = []  # the attributes that the head was made to ignore
+    fell_back: bool = False  # whether this one gave way, to the plain model or one that ignores
 
     def is_best(self) -> bool:
         """Whether no checkpoint beats the last: by the worst group, if any, and then the average."""

@@ -1,33 +1,57 @@
 """With no counterexamples, the concept images still say what must not matter."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from cdro.core.arrays import Floats, NamedArrays
+from cdro.concepts.embedded import EmbeddedConcepts
+from cdro.core.arrays import PENULTIMATE, Floats
+from cdro.core.moments import means_by
+from cdro.encoders.features import Features
 from cdro.training.calibration import calibrated
 from cdro.training.discriminants import Nuisance, Regression, on_kernel
-from cdro.training.heads import Heads, held_out, reader
+from cdro.training.heads import Head, Heads, held_out, reader
 from cdro.training.methods import Plan
 from cdro.training.stacking import folds_of
 from cdro.training.task import Task
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
-COST = 0.009  # in held-out accuracy. Concept images that show the classes too would cost far more
+RIDGE, ERASED = 0.03, 1000  # penalties, on features of unit total variance
+COST = 0.009  # in held-out accuracy
 
 
 def ignoring(
-    task: Task, plan: Plan, concepts: NamedArrays, plain: Floats, seed: int
+    task: Task, plan: Plan, concepts: EmbeddedConcepts, plain: Floats, seed: int
 ) -> tuple[Heads, Nuisance | None]:
-    """Heads that ignore how the `concepts` vary, as firmly as keeps the plain model's accuracy.
+    """Heads that ignore the `concepts`, in the firmest way that keeps the plain model's accuracy.
 
-    `plain` has its logits on the validation images. If no strength is that cheap, there are no heads.
+    `plain` has its logits on the validation images. If no way is that cheap, there are no heads.
     """
     rows, folds, judged = plan.rows, folds_of(task.index, plan, seed), plan.labels[plan.validation]
     labels, rng = plan.labels[rows], np.random.default_rng(seed)
     regression = Regression.of(rows, 1 / np.bincount(labels)[labels], folds[rows], labels, rng)
-    for strength in STRENGTHS:
-        nuisance = Nuisance(np.vstack([*concepts.values()]), strength)
-        heads = on_kernel(task.inputs, regression, rng, nuisance)[-plan.heads :]
+    for every, nuisance in _ways(task.inputs, regression, concepts, rng):
+        heads = every[-plan.heads :]
         logits = held_out(heads, reader(task.inputs), plan.validation, plan.folds, np.float32)
-        if np.mean(logits.argmax(1) == judged) >= np.mean(plain.argmax(1) == judged) - COST:
+        cost = np.mean(plain.argmax(1) == judged) - np.mean(logits.argmax(1) == judged)
+        # A linear head that gains accuracy has found more of the shortcut than it erased.
+        if cost <= COST and (nuisance or cost >= -COST):
             return calibrated(heads, logits, judged), nuisance
     return [], None
+
+
+def _ways(
+    features: Features, task: Regression, concepts: EmbeddedConcepts, rng: np.random.Generator
+) -> Iterator[tuple[Heads, Nuisance | None]]:
+    """Ignoring all that varies among the concept images, and then only how their values differ.
+
+    The first costs too much if they show the classes, or things like them.
+    """
+    shown = [(concept.features[PENULTIMATE], concept.codes) for concept in concepts.values()]
+    for strength in STRENGTHS:
+        nuisance = Nuisance(np.vstack([images for images, _ in shown]), strength)
+        yield on_kernel(features, task, rng, nuisance), nuisance
+    own = features[PENULTIMATE][task.rows].astype(float)
+    between = sum(np.cov(means_by(images, codes).T) for images, codes in shown)
+    penalty = RIDGE * own.var(axis=0).sum() * np.eye(own.shape[1]) + ERASED * between
+    yield [Head(*linear) for linear in task.solve(own, penalty)], None

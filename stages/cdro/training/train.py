@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdro.concepts.embedded import EmbeddedConcepts
 from cdro.core.arrays import Flags, Floats, Ints, NamedArrays
 from cdro.data.image_sets import ImageArray
 from cdro.data.index import UNKNOWN, Attributes, Index
@@ -31,7 +32,7 @@ class Given(NamedTuple):
 
     inferred: Attributes
     true: Attributes
-    confounded: NamedArrays  # the concept images' features, where counterexamples are lacking
+    confounded: EmbeddedConcepts  # those that go with the class, and lack sure counterexamples
 
 
 def train_erm(task: Task, settings: Training) -> Trained:
@@ -49,27 +50,41 @@ def train_dro(
     method, index = METHODS[settings.method], task.index
     read = reader(features)
     plain = partial(held_out, erm.heads, read, folds=index.folds)
-    plan, backbone, usual, nuisance = _plain_plan(index), task.backbone, None, None
+    plan, backbone, usual, nuisance, history = (
+        _plain_plan(index),
+        task.backbone,
+        None,
+        None,
+        History(),
+    )
     heads: Heads = []
     frozen = PIXELS not in task.inputs
     if method.groups == "inferred" and given.confounded and settings.head == "best" and frozen:
         heads, nuisance = ignoring(
             task, plan, given.confounded, plain(plan.validation), settings.seed
         )
-    history = History()
+    ignores = bool(heads)
     if method.groups != "inferred" or given.inferred:
         if method.head_only:
             task = replace(task, backbone=erm.model.backbone, inputs=features)
         groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
         plan = _plan(task, groups, settings)
-        model, history, heads, usual = best_head(task, plan, settings, nuisance)
-        backbone, nuisance = model.backbone, nuisance if history.stacked else None
-        read = partial(_encode, task, model) if PIXELS in task.inputs else read
-        if settings.fallback and not nuisance:
-            after = held_out(heads, read, plan.validation, index.folds)
-            history.fell_back = not _does_better(after, plain(plan.validation), plan)
-    history.ignored = [*given.confounded] if nuisance else []
-    if history.fell_back or not heads:
+        found = best_head(task, plan, settings, nuisance)
+        history, read = (
+            found.history,
+            partial(_encode, task, found.model) if PIXELS in task.inputs else read,
+        )
+        firm = bool(nuisance) and history.stacked
+        rows = plan.validation
+        if settings.fallback and not firm:
+            after = held_out(found.heads, read, rows, index.folds)
+            history.fell_back = not _does_better(after, plain(rows), plan)
+        if not history.fell_back:
+            heads, usual, backbone, ignores = found.heads, found.usual, found.model.backbone, firm
+        elif heads and _does_better(plain(rows), held_out(heads, read, rows, index.folds), plan):
+            heads, ignores = [], False
+    history.ignored = [*given.confounded] * ignores
+    if not heads:
         return erm.model, history, _probabilities(index, plain, plain)
     if PIXELS not in task.inputs:
         ends = heads, usual or erm.heads
