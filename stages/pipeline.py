@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -54,4 +55,6 @@ def share_out(torchrun: object) -> None:
     """If `compute.torchrun` is set, start this stage again as that many processes."""
     if torchrun and not IN_TORCHRUN:
         launcher = [sys.executable, "-m", "torch.distributed.run", *shlex.split(str(torchrun))]
+        if os.name == "nt":  # where execv returns to the caller before the work is done
+            sys.exit(subprocess.call([*launcher, sys.argv[0]]))
         os.execv(sys.executable, [*launcher, sys.argv[0]])

@@ -10,6 +10,7 @@ from transformers import AutoImageProcessor, AutoModel
 
 from cdro.core.errors import CdroError
 from cdro.data.images import to_square
+from cdro.encoders.compute import choose_device
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.fetch import fetch_backbone
 from cdro.encoders.graph import faithful_runner
@@ -121,6 +122,52 @@ def test_a_masked_autoencoder_sees_the_whole_image(tmp_path):
     encoder = encoder_of(backbone=saved(tmp_path, model, transformers.ViTImageProcessor()))
     first, second = encoder(np.stack([to_square(IMAGE, encoder.geometry)] * 2))["penultimate"]
     np.testing.assert_allclose(first, second, atol=1e-4)
+
+
+def test_a_checkpoint_that_lacks_weights_is_refused(tmp_path):
+    folder = saved(
+        tmp_path,
+        transformers.ViTModel(transformers.ViTConfig(**TINY)),
+        transformers.ViTImageProcessor(),
+    )
+    transformers.ViTConfig(**TINY | {"num_hidden_layers": 2}).save_pretrained(folder)
+    with pytest.raises(CdroError, match=r"lacks .*\.1\..* which would be random"):
+        ours(backbone=folder)
+
+
+@torch.no_grad()
+def test_a_vision_transformer_of_timms_takes_another_size(tmp_path):
+    name, file = "vit_tiny_patch16_224", tmp_path / "mine.pth"
+    torch.save(timm.create_model(name).state_dict(), file)
+    options = {"pretrained_cfg_overlay": {"file": str(file)}, "num_classes": 0, "img_size": 96}
+    theirs = timm.create_model(name, pretrained=True, **options).eval()
+    encoder = encoder_of(backbone=name, weights=file, size=96)
+    pixels = to_square(IMAGE, encoder.geometry)[None]
+    assert_alike(
+        encoder(pixels)["penultimate"], theirs(torch.tensor(pixels).permute(0, 3, 1, 2) / 127.5 - 1)
+    )
+
+
+def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_features():
+    encoder = encoder_of(backbone="timm/resnet18.a1_in1k", size=64)
+    images = np.stack([to_square(IMAGE.rotate(turn), encoder.geometry) for turn in range(9)])
+    expected, network, room = encoder(images)["penultimate"], encoder.network, [5]
+
+    def small_gpu(batch):
+        if len(batch) > room[0]:
+            raise torch.OutOfMemoryError
+        return network(batch)
+
+    encoder.network = small_gpu
+    np.testing.assert_allclose(encoder(images)["penultimate"], expected, atol=1e-4)
+    room[0] = 0
+    with pytest.raises(CdroError, match="too little memory for one image"):
+        encoder(images)
+
+
+def test_a_gpu_that_torch_cannot_run_on_is_passed_over(monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("meta"))
+    assert choose_device("auto") == torch.device("cpu")
 
 
 def test_a_stored_description_cannot_name_a_download():

@@ -40,5 +40,6 @@ def export(output: Path, model: Path | None, force: bool) -> None:
 
     from cdro.deploy.export import export_onnx
 
-    difference = export_onnx(stored, output)
-    print(f"Wrote {output}. Its probabilities are within {difference:.0e} of torch's.")
+    exact, in_use = export_onnx(stored, output)
+    print(f"Wrote {output}. On test patterns, it is within {exact:.0e} of torch in float32,")
+    print(f"and within {in_use:.0e} of `cdro predict` here. bfloat16 can move a close call more.")

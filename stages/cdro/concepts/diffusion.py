@@ -7,7 +7,7 @@ So an interrupted run loses nothing, and asking for more images makes only the n
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +18,17 @@ from PIL import Image
 
 from cdro.concepts.concepts import ConceptImage
 from cdro.concepts.settings import ConceptSettings
-from cdro.core.arrays import Floats, chunks
+from cdro.core.arrays import Floats
 from cdro.core.errors import CdroError, first_line
 from cdro.data.images import png
-from cdro.encoders.compute import choose_device, has_fast_bfloat16
+from cdro.encoders.compute import Halving, choose_device, has_fast_bfloat16
 from cdro.runtime.fingerprint import digest, version_of
 from cdro.runtime.parallel import progress
 from cdro.storage.cache import cache_folder
 from cdro.storage.files import writing
 
 ATTEMPTS = 4  # seeds tried for one image
-BYTES_A_PIXEL = 6_000  # of GPU memory, for Stable Diffusion with guidance in float16, with room
+BYTES_A_PIXEL = 6_000  # of GPU memory, for Stable Diffusion with guidance in 16 bits, with room
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class ImageGenerator:
                     break
         if failed := [request for request in requests if request not in seeds]:
             cause = f"The generator keeps giving black or broken images for {failed[0].prompt!r}."
-            advice = "Its safety checker objects, or float16 overflows: reword it, or use the CPU."
+            advice = "Its safety checker may object: reword the prompt."
             raise CdroError(cause, advice)
         for request in requests:
             content = self._path(seeds[request]).read_bytes()
@@ -85,13 +85,16 @@ class ImageGenerator:
         """Fill the cache with an image for each seed, but for those that come out unusable."""
         seeds = [seed for seed in prompts if not self._path(seed).exists()]
         self.bar.update(len(prompts) - len(seeds))
-        for part in chunks(len(seeds), self._batch_size() if seeds else 1):
-            batch = seeds[part]
-            for seed, image in zip(batch, self._run({s: prompts[s] for s in batch}), strict=True):
+
+        def make(part: slice) -> None:
+            batch = {seed: prompts[seed] for seed in seeds[part] if not self._path(seed).exists()}
+            for seed, image in zip(batch, self._run(batch) if batch else (), strict=True):
                 if np.isfinite(image).all() and image.max() > 0:
                     with writing(self._path(seed)) as file:
                         file.write(png(Image.fromarray((image * 255).round().astype(np.uint8))))
                     self.bar.update()
+
+        Halving(self._batch_size() if seeds else 1)(make, len(seeds))
 
     def _run(self, prompts: dict[int, str]) -> Floats:
         settings = self.settings
@@ -113,11 +116,17 @@ class ImageGenerator:
     def pipeline(self) -> Any:
         from diffusers import AutoPipelineForText2Image
 
-        on_cpu = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
+        # Never float16, which models that were trained in bfloat16 overflow.
+        dtype = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
+        options = {"revision": self.settings.revision, "dtype": dtype, "use_safetensors": True}
+        load = partial(
+            AutoPipelineForText2Image.from_pretrained, self.settings.generator, **options
+        )
         try:
-            dtype = on_cpu if self.device.type == "cpu" else torch.float16
-            options = {"revision": self.settings.revision, "dtype": dtype, "use_safetensors": True}
-            pipeline = AutoPipelineForText2Image.from_pretrained(self.settings.generator, **options)
+            try:
+                pipeline = load(variant="fp16")  # half the download
+            except ValueError:  # it has none
+                pipeline = load()
         except (OSError, ValueError) as error:
             cause = f"concepts.generator: could not load {self.settings.generator}."
             advice = "Check the id and network, try `hf auth login`, or use concepts.folder."

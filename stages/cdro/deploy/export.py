@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from cdro.core.errors import CdroError
+from cdro.deploy.classifier import Classifier
 from cdro.encoders.body import Body, Pooled
 from cdro.encoders.graph import difference, runner, to_graph
 from cdro.storage.files import writing
@@ -38,8 +39,11 @@ class Network(nn.Module):
         return [logits.softmax(1)]
 
 
-def export_onnx(model: Model, path: Path) -> float:
-    """Write the file if onnxruntime agrees with torch on it, and return their largest difference."""
+def export_onnx(model: Model, path: Path) -> tuple[float, float]:
+    """Write the file if onnxruntime agrees with torch on it.
+
+    Returns its largest differences from torch in float32, and from prediction in its own precision.
+    """
     network, geometry = (Network(model).eval(), model.body.architecture.geometry)
     # Each of its own brightness and colour, so that they do not all get the same answer.
     rng = np.random.default_rng(0)
@@ -47,9 +51,11 @@ def export_onnx(model: Model, path: Path) -> float:
     images = torch.from_numpy(noise.astype(np.uint8))
     about = {"classes": json.dumps(model.classes), "geometry": geometry.model_dump_json()}
     content = to_graph(network, images[:2], ["probabilities"], **about)
-    if not (gap := difference(runner(content), network, images)) < TOLERANCE:
+    if not (gap := difference(run := runner(content), network, images)) < TOLERANCE:
         cause = f"The model's ONNX form differs from it by {gap:.2g}, so it was not written."
         raise CdroError(cause, "Use the model's folder with cdro.load.")
     with writing(path) as file:
         file.write(content)
-    return gap
+    encoder = Classifier(model).encoder
+    in_use = np.vstack([model.head.probabilities(encoder(one[None])) for one in images.numpy()])
+    return gap, float(abs(run(images.numpy())[0] - in_use).max())

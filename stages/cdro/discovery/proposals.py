@@ -47,15 +47,10 @@ def propose(evidence: Evidence) -> list[Candidate]:
     classes = np.unique(labels).tolist()
     chance = CHANCE / len(classes)
     usual = {c: [*scores.skewed((labels == c) & ~hard, (labels != c) & ~hard)][:1] for c in classes}
-    failing = [
-        scores.standing_out((labels == c) & hard, (labels == c) & ~hard, chance) for c in classes
-    ]
-    turns = zip_longest(*usual.values()), zip_longest(*(islice(own, EACH) for own in failing))
-    leads = dict.fromkeys(lead[0] for turn in chain(*turns) for lead in turn if lead)
 
     found: list[Candidate] = []
     explained, named = np.zeros(len(labels), bool), np.zeros(len(scores.phrases), bool)
-    for rule in _distinct_rules(evidence, [*leads][:LEADS]):
+    for rule in _distinct_rules(evidence, _leads(evidence, chance)):
         depth, rows = evidence.features[rule.detection.depth], sample.outcomes.rows
         values = rule.posterior(rule.similarity(depth[rows]), labels).argmax(axis=1)
         if any(names := scores.naming(values == 1, labels)):
@@ -73,6 +68,17 @@ def propose(evidence: Evidence) -> list[Candidate]:
             explained |= np.isin(sample.outcomes.rows, candidate.rows[0])
             found += [candidate] * (candidate.least_gap > 0)
     return sorted(found, key=lambda one: ([*KINDS].index(one.kind), -one.least_gap))
+
+
+def _leads(evidence: Evidence, chance: float) -> list[int]:
+    """Each class's best in turn. Inference will test them, so a faint skew is enough."""
+    scores, labels, hard = evidence.scores, evidence.sample.outcomes.labels, evidence.sample.hard
+    by_class = []
+    for own in (labels == label for label in np.unique(labels)):
+        failing = scores.standing_out(own & hard, own & ~hard, chance)
+        usual = scores.skewed(own & ~hard, ~own & ~hard, least=0.3)
+        by_class.append(chain(*zip_longest(islice(failing, EACH), islice(usual, EACH - 1))))
+    return [*dict.fromkeys(lead[0] for lead in chain(*zip_longest(*by_class)) if lead)][:LEADS]
 
 
 def _phrases(scores: Scores, columns: list[int]) -> list[Phrase]:

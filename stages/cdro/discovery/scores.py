@@ -11,6 +11,7 @@ from cdro.core.moments import centred, unit
 PRESENT, PLAIN = 0.85, 0.95  # shares of the phrases that one outscores, on an image that has it
 ALIKE = 0.6  # the correlation between two phrases' scores, from which they are near-synonyms
 SKEWED = 1.6  # deviations between one class's scores and the others', to go with that class
+COMMON = 0.4  # and the share of that class that must have it, beyond the others' share
 SYNONYMS, SHUFFLES = 4, 2000
 
 
@@ -40,16 +41,18 @@ class Scores:
         )
         return self._ranked(self._gain(hard, rest) * clear)
 
-    def skewed(self, own: Flags, others: Flags) -> Iterator[list[int]]:
-        """Ways of making a picture that are usual in the `own` images, and rare in the `others`."""
+    def skewed(self, own: Flags, others: Flags, least: float = 1) -> Iterator[list[int]]:
+        """Ways of making a picture that are usual in the `own` images, and rare in the `others`.
+
+        `least` scales how far apart they must be.
+        """
         if not (own.any() and others.any()):
             return iter(())
         first, second = self.relative[own], self.relative[others]
         spread = np.sqrt((first.var(axis=0) + second.var(axis=0)) / 2)
-        apart = first.mean(axis=0) - second.mean(axis=0) > SKEWED * spread
-        common = (self.present[own] > 0).mean(axis=0) - (self.present[others] > 0).mean(
-            axis=0
-        ) > 0.4
+        apart = first.mean(axis=0) - second.mean(axis=0) > least * SKEWED * spread
+        shares = [(self.present[flags] > 0).mean(axis=0) for flags in (own, others)]
+        common = shares[0] - shares[1] > least * COMMON
         return self._ranked(self._gain(own, others) * (apart & common & self.making))
 
     def naming(self, flags: Flags, labels: Ints) -> list[list[int]]:

@@ -4,21 +4,22 @@ import atexit
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
 from torch.backends.cpu import get_cpu_capability
 
-from cdro.core.arrays import Ints
+from cdro.core.arrays import Ints, chunks
 from cdro.core.errors import CdroError
 from cdro.encoders.backbone import Backbone
 from cdro.encoders.settings import ComputeSettings
 
+Out = TypeVar("Out")
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # mallopt's options, from malloc.h
 
 
@@ -103,17 +104,49 @@ def choose_device(name: str) -> torch.device:
         return torch.device(name)
     best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     if name == "auto":
-        return best
+        return best if _runs_on(best) else torch.device("cpu")
     device = torch.device(name)
     if device.type != best.type or (device.index or 0) >= torch.accelerator.device_count():
         raise CdroError(f"compute.device: torch finds no {device} here. Set it to auto.")
+    if not _runs_on(device):
+        advice = "Install a build that supports it, or set it to cpu."
+        raise CdroError(f"compute.device: this build of torch cannot run on {device}.", advice)
     return device
+
+
+def _runs_on(device: torch.device) -> bool:
+    """torch also lists GPUs that it has no kernels for."""
+    try:
+        return bool(torch.ones(1, device=device).neg().item() < 0)
+    except RuntimeError:
+        return False
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+class Halving:
+    """Runs a batch in parts, which are made smaller for good when a GPU runs out of memory."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def __call__(self, work: Callable[[slice], Out], count: int) -> list[Out]:
+        while True:
+            try:
+                return [work(part) for part in chunks(count, self.size)]
+            except torch.OutOfMemoryError as error:
+                if min(self.size, count) == 1:
+                    advice = (
+                        "Free some of its memory, use smaller images, or set compute.device=cpu."
+                    )
+                    raise CdroError(
+                        "The GPU has too little memory for one image.", advice
+                    ) from error
+                self.size = -(-min(self.size, count) // 2)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from cdro.core.arrays import PENULTIMATE, Floats, Ints, Pixels, chunks
 from cdro.data.image_sets import Images, decoded
 from cdro.encoders.backbone import OF_INPUT, Backbone
 from cdro.encoders.body import Body, Pooled, of_input
-from cdro.encoders.compute import Compute, tuned_process
+from cdro.encoders.compute import Compute, Halving, tuned_process
 from cdro.encoders.features import gather
 from cdro.encoders.graph import Runner, faithful_runner
 from cdro.encoders.settings import ComputeSettings
@@ -34,6 +34,7 @@ class Encoder:
         # A CPU is fastest when a batch's activations fit in its cache, and a GPU when it is full.
         pixels = 2**18 if self.compute.device.type == "cpu" else 2**23
         self.batch_size = max(pixels // self.geometry.size**2, 1)
+        self.halving = Halving(self.batch_size)
         self.encoded = 0  # images that were not in the cache
 
     @cached_property
@@ -77,12 +78,16 @@ class Encoder:
         should not depend on its place in the list.
         """
         full = np.pad(images, [(0, self.batch_size - len(images)), (0, 0), (0, 0), (0, 0)])
+        parts = self.halving(lambda part: self._features(full[part]), len(full))
+        return {depth: features[: len(images)] for depth, features in gather(parts).items()}
+
+    def _features(self, full: Pixels) -> dict[str, Floats]:
         batch, network = torch.from_numpy(full).to(self.compute.device), self.network
         with torch.inference_mode(), self.compute.autocast():
             found = map(torch.from_numpy, self.graph(full)) if self.graph else network(batch)
         depths = of_input(batch) if self.every_depth else {}
         depths |= zip(self.layers, found, strict=True)
-        return {depth: features[: len(images)].cpu().numpy() for depth, features in depths.items()}
+        return {depth: features.cpu().numpy() for depth, features in depths.items()}
 
     def encode(self, images: Images, rows: Ints | None = None) -> Iterator[dict[str, Floats]]:
         """The features of `rows`, or of all the images, in order and a block at a time."""

@@ -57,7 +57,7 @@ def _pretrained(settings: ModelSettings) -> Backbone:
     try:
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(0)  # for layers that the checkpoint lacks
-            layers, about = pretrained(name, settings.weights)
+            layers, about = pretrained(name, settings.weights, settings.size)
         geometry = about.pop("geometry")
         if size := settings.size:
             scaled = {"size": size, "resize": geometry.resize * size // geometry.size}

@@ -19,6 +19,8 @@ class TimmLayers(nn.Module):
         if not timm.is_model(config["name"]):  # timm would fetch the description of any other
             raise CdroError(f"{config['name']} is not one of the architectures that timm has.")
         self.model = cast(Any, model or timm.create_model(config["name"], num_classes=0))
+        if "size" in config:  # a vision transformer's positions are resampled to it
+            self.model.set_input_size(img_size=(config["size"],) * 2)
         self.taps = spread(len(self.model.feature_info))
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
@@ -27,7 +29,9 @@ class TimmLayers(nn.Module):
         return depths | {PENULTIMATE: self.model.forward_head(last, pre_logits=True)}
 
 
-def pretrained(name: str, weights: Path | None) -> tuple[nn.Module, dict[str, Any]]:
+def pretrained(
+    name: str, weights: Path | None, side: int | None
+) -> tuple[nn.Module, dict[str, Any]]:
     """The layers, and the fields of their `Architecture`. `weights` replaces the hub's."""
     name = name.removeprefix("timm/")
     overlay = {"file": str(weights)} if weights else None
@@ -40,5 +44,7 @@ def pretrained(name: str, weights: Path | None) -> tuple[nn.Module, dict[str, An
     resize, squash = int(size / data["crop_pct"]), data["crop_mode"] == "squash"
     method = data["interpolation"]
     geometry = Geometry(size=size, resize=resize, squash=squash, interpolation=method)
-    about = {"library": "timm", "config": {"name": name}, "mean": data["mean"], "std": data["std"]}
-    return TimmLayers({"name": name}, model), about | {"geometry": geometry}
+    config: dict[str, Any] = {"name": name}
+    config |= {"size": side} if side and hasattr(model, "set_input_size") else {}
+    about = {"library": "timm", "config": config, "mean": data["mean"], "std": data["std"]}
+    return TimmLayers(config, model), about | {"geometry": geometry}

@@ -13,11 +13,12 @@ from transformers import CONFIG_MAPPING, AutoConfig, AutoImageProcessor, AutoMod
 from transformers.utils import logging
 
 from cdro.core.arrays import PENULTIMATE
-from cdro.core.errors import CdroError
+from cdro.core.errors import CdroError, some
 from cdro.data.images import Geometry, to_square
 from cdro.encoders.backbone import spread
 
 POOLER = "use_pooler"  # our own entry in a configuration
+UNNEEDED = re.compile("pooler|mask_token|num_batches_tracked")  # of a checkpoint's weights
 TOLERANCE = 0.05  # of preprocessing, as a mean over the normalised pixels
 
 
@@ -56,8 +57,10 @@ def _as_map(state: Tensor) -> Tensor:
     return state[:, -side * side :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
 
 
-def pretrained(name: str, weights: Path | None) -> tuple[nn.Module, dict[str, Any]]:
-    """The layers, and the fields of their `Architecture`."""
+def pretrained(
+    name: str, weights: Path | None, side: int | None
+) -> tuple[nn.Module, dict[str, Any]]:
+    """The layers, and the fields of their `Architecture`. Those that take any `side` do so unasked."""
     if weights:
         cause = f"model.weights is for timm's backbones, and {name} is from transformers."
         advice = "Save your model with save_pretrained, and give that folder as model.backbone."
@@ -71,6 +74,9 @@ def pretrained(name: str, weights: Path | None) -> tuple[nn.Module, dict[str, An
         raise CdroError(cause, "Use its timm/ version, or another backbone.")
     options: Any = {"dtype": torch.float32, "trust_remote_code": False, "output_loading_info": True}
     model, loading = AutoModel.from_pretrained(name, **options)
+    if missing := sorted(key for key in loading["missing_keys"] if not UNNEEDED.search(key)):
+        cause = f"model.backbone: {name} lacks {some(missing, 3)}, which would be random."
+        raise CdroError(cause, "Save the whole model with save_pretrained, or name another.")
     model = getattr(model, "vision_model", model)  # the image half of CLIP and its like
     if hasattr(model.config, "mask_ratio"):  # a masked autoencoder hides patches even in evaluation
         model.config.mask_ratio = 0.0
