@@ -84,5 +84,6 @@ dro:  # Training the robust model
   smallest: preset          # images in a group; a class's smaller ones are pooled
   fallback: preset          # to the plain model, unless this one does better
   tradeoff: 0               # the plain head's share, for average accuracy
+  max_cost: 0.009           # in accuracy, of ignoring a concept
   pull: preset              # penalty on features' spread in a class
   borrow: preset            # how much of another image's variation

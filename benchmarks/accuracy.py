@@ -23,18 +23,22 @@ WATERBIRDS, CELEBA = {"dataset": "waterbirds"}, {"dataset": "celeba"}
 APART = {"data.together": "none"}  # Office calls its photographs frames
 
 
-def means(data, concepts=None, **settings):
+def figures(data, concepts, seed, settings):
     """Where the concepts are searched for, the seed draws the sample too."""
-    rows = []
-    for seed in SEEDS:
-        searched = not isinstance(concepts, Path) and settings.get("prompt") != "in_distribution"
-        seeds = {"seed": seed} | ({"concepts.seed": seed} if searched else {})
-        found = cdro.fit(data, concepts=concepts, settings=settings | seeds).metrics
-        row = {key: found[key] for key in ("worst_group", "weighted_average", "average")}
-        row |= {f"ERM's {key}": found["erm"][key] for key in row}
-        rows.append(row | found["labels"] | {"shown": found["concepts"] == "shown"})
+    seeds = {"seed": seed} | ({} if isinstance(concepts, Path) else {"concepts.seed": seed})
+    found = cdro.fit(data, concepts=concepts, settings=settings | seeds).metrics
+    row = {key: found[key] for key in ("worst_group", "weighted_average", "average")}
+    row |= {f"ERM's {key}": found["erm"][key] for key in row}
+    return row | found["labels"] | {"shown": found["concepts"] == "shown"}
+
+
+def summary(rows):
     table = 100 * pd.DataFrame(rows).astype(float)
     return {**table.mean(), "lowest worst group": table.worst_group.min()}
+
+
+def means(data, concepts=None, **settings):
+    return summary([figures(data, concepts, seed, settings) for seed in SEEDS])
 
 
 def methods(root, scratch):
@@ -98,6 +102,7 @@ def skewed(table, attribute, usual, rate, rng):
 
 
 def words(root, scratch):
+    """Each seed has a folder of its own."""
     rng, found = np.random.default_rng(0), {}
     office = sources.office(root)[0].rename(columns={"file": "path", "2 classes": "label"})
     faces = sources.utkface(root)[0].rename(columns={"file": "path"})
@@ -113,14 +118,15 @@ def words(root, scratch):
         "UTKFace": (faces, "gender", genders, {"adult": "female", "older": "male"}),
     }
     for name, (table, attribute, texts, usual) in tasks.items():
-        table = table[["path", "label", attribute]].dropna().sample(frac=1, random_state=rng)
-        table = table[table[attribute].isin(texts)]
-        shown = table.groupby(attribute).head(30)
-        data = skewed(table.drop(shown.index), attribute, usual, 0.05, rng)
-        found[f"{name}, pictures"] = means(
-            data, as_concepts(shown, attribute, scratch / name), **APART
-        )
-        found[f"{name}, words"] = means(data, {attribute: texts}, **APART)
+        table, rows = table[["path", "label", attribute]].dropna(), {"pictures": [], "words": []}
+        for seed in SEEDS:
+            own = table[table[attribute].isin(texts)].sample(frac=1, random_state=rng)
+            shown = own.groupby(attribute).head(30)
+            data = skewed(own.drop(shown.index), attribute, usual, 0.05, rng)
+            pictures = as_concepts(shown, attribute, scratch / f"{name}{seed}")
+            rows["pictures"].append(figures(data, pictures, seed, APART))
+            rows["words"].append(figures(data, {attribute: texts}, seed, APART))
+        found |= {f"{name}, {kind}": summary(own) for kind, own in rows.items()}
     return found
 
 

@@ -1,6 +1,7 @@
 """Stacked heads, their calibration and trade-off, and heads that ignore a concept."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -135,6 +136,23 @@ def test_with_no_counterexamples_the_head_ignores_the_concept_and_promises_nothi
     assert (result.metrics["fixed"], result.metrics["worst_group"]) == ("cannot tell", None)
     assert result.metrics["average"] > result.metrics["erm"]["average"] - 0.01
     assert "Collect images of 0 with v1, 1 with v0" in " ".join(repr(result).split())
+
+
+def test_a_cost_that_is_too_high_is_told_with_the_setting_that_allows_it():
+    X, y, _, concepts, fresh = skewed(count=400, rate=0)
+    said = " ".join(repr(fit(X, y, concepts)).split())
+    allowed = fit(X, y, concepts, **{"dro.max_cost": float(re.search(r"max_cost=(\S+)", said)[1])})
+    assert fresh(allowed.model).min() > fresh(allowed.erm).min() + 0.3
+
+
+def test_fixing_one_shortcut_clears_no_other_that_lacks_counterexamples():
+    X, y, _, concepts, _ = skewed(rate=0)
+    rng = np.random.default_rng(1)
+    X[:, 40] += 8 * (y ^ (rng.random(len(y)) < 0.12))
+    light = {v: 5 + rng.normal(size=(20, 64)) + 8 * v * np.eye(64)[40] for v in (0, 1)}
+    result = fit(X, y, concepts | {"light": light})
+    assert result.metrics["fixed"] == "cannot tell"
+    assert "The figures say nothing of place" in repr(result)
 
 
 @pytest.mark.parametrize("axis", [10, 30], ids=["the class", "absent"])

@@ -208,6 +208,11 @@ def test_wrong_labels_are_listed_apart_and_make_no_shortcut(seed):
     assert len(listed) > wrong.sum() / 2
 
 
+def test_a_mark_on_all_of_a_class_gets_no_accuracies():
+    X, y, *_ = skewed(shortcut=0, signal=8)
+    assert [one.kind for one in proposals(X, y, {"a watermark": 2 * y})[0]] == ["never varies"]
+
+
 def test_failures_with_nothing_in_common_get_no_phrase():
     X, y, *_ = skewed(shortcut=0, signal=2)
     assert proposals(X, y, {})[0] == []

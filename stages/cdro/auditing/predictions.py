@@ -36,7 +36,11 @@ def read_predictions(given: Any, data: Dataset) -> tuple[Ints, list[str]]:
     codes, notes = as_classes(table.columns[columns[0]], data.index.classes, table.name)
     if strangers := int((rows == UNKNOWN).sum()):
         notes.append(f"{strangers:,} rows of {table.name} name images that are not in the data.")
-    return by_image(table, rows, codes, data), notes
+    every = by_image(table, rows, codes, data)
+    if columns[0] == "label" and np.all((every == data.index.labels) | (every == UNKNOWN)):
+        advice = "If those are the true classes, call the model's column prediction."
+        notes.append(f"The predictions are from label in {table.name}, and all are right. {advice}")
+    return every, notes
 
 
 def as_classes(names: Sequence[str], classes: list[str], source: str) -> tuple[Ints, list[str]]:

@@ -10,12 +10,13 @@ import numpy as np
 from cdro.concepts.vocabulary import Phrase
 from cdro.core.arrays import Floats, Ints
 
-Kind = Literal["shortcut", "possible shortcut", "like another class", "hard"]
+Kind = Literal["shortcut", "possible shortcut", "like another class", "hard", "never varies"]
 KINDS: dict[Kind, str] = {
     "shortcut": "It is usual for another class, and the model does worse on it.",
     "possible shortcut": "It goes with another class, though no loss of accuracy could be shown.",
     "like another class": "It is usual for another class, but shades into the class itself.",
     "hard": "The model does worse on it, but it goes with no other class.",
+    "never varies": "It may be the class itself, or a shortcut that only pictures can guard against.",
 }
 Prompts = dict[str, dict[str, list[str]]]  # by attribute and value
 ANY = "A photo"  # the prompt of a value that is only the lack of the other

@@ -28,6 +28,7 @@ GRADED = 6000  # images that each lead's groups are inferred on
 @dataclass(frozen=True)
 class Findings:
     candidates: list[Candidate]
+    unvarying: list[Candidate]  # marks of a whole class, which have no two sides to compare
     outcomes: Outcomes
     examined: list[int]  # classes
 
@@ -45,7 +46,8 @@ def examine(
     sizes = np.bincount(data.index.labels[rows])
     if sizes.max(initial=0) < 3 * FEWEST or np.count_nonzero(sizes) < 2:
         cause = f"Discovery needs two classes, and {3 * FEWEST} images in one of them."
-        raise CdroError(cause, "Add images, or name the shortcut that you suspect.")
+        more = "Add images" if predicted is None else "Give predictions for more images"
+        raise CdroError(cause, f"{more}, or name the shortcut that you suspect.")
     words = ImageTextModel(concepts)
     own = [Phrase("yours", word, f"A photo of {word}") for word in concepts.words]
     phrases = [*{phrase.text: phrase for phrase in [*own, *VOCABULARY]}.values()]
@@ -61,4 +63,6 @@ def examine(
         scores = Scores(words.images(data.images, sample.outcomes.rows) @ texts.T, phrases)
         graded = outcomes[np.sort(shuffled[:GRADED])]
         candidates = propose(Evidence(data.index, features, graded, sample, scores))
-    return Findings(candidates, outcomes, np.unique(sample.outcomes.labels).tolist())
+    unvarying = [one for one in candidates if one.kind == "never varies"]
+    candidates = [one for one in candidates if one.kind != "never varies"]
+    return Findings(candidates, unvarying, outcomes, np.unique(sample.outcomes.labels).tolist())

@@ -18,7 +18,7 @@ def with_discovered(
     compute: ComputeSettings,
     erm: Training,
 ) -> ConceptSettings:
-    """The settings with the prompts of the top proposals. Held-out images have no say."""
+    """The settings with the prompts of the top proposals. A given val or test split has no say."""
     if concepts.source != "discover":
         return concepts
     rows = data.index.training if model.frozen else data.index.rows("train")

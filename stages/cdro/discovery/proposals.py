@@ -28,6 +28,7 @@ LEADS, EACH, EXAMPLES = 12, 3, 40  # leads in all and of a class, and the images
 DISTINCT = 0.86  # separation. What shades into the class itself has had up to 0.84
 SAME = 0.5  # the correlation within classes, from which two inferred attributes are one
 FEWEST = 5  # images on each side
+LEVEL = 0.02  # accuracies this close are alike
 USUAL = 0.15  # the share of another class that a value must have, beyond its share of this one
 
 
@@ -66,7 +67,9 @@ def propose(evidence: Evidence) -> list[Candidate]:
         if lead := next((columns for columns in others if not named[columns[0]]), None):
             candidate = _of_hard_images(evidence, labels == label, lead)
             explained |= np.isin(sample.outcomes.rows, candidate.rows[0])
-            found += [candidate] * (candidate.least_gap > 0)
+            found += [candidate] * (
+                candidate.least_gap > 0 and min(map(len, candidate.rows)) >= FEWEST
+            )
     return sorted(found, key=lambda one: ([*KINDS].index(one.kind), -one.least_gap))
 
 
@@ -96,11 +99,13 @@ def _distinct_rules(evidence: Evidence, leads: list[int]) -> Iterator[JointRule]
             ["0", "1"], codes, {d: a[rows] for d, a in features.items()}, "searched"
         )
         unknown = np.full(len(graded.rows), UNKNOWN)
-        rule = fit_joint_rule(
-            features, [*features], graded.rows, graded.labels, concept, unknown, True
-        )
-        score = rule.detection.chosen
-        if rule.detection.shown and score and score.separation >= DISTINCT:
+        given = graded.rows, graded.labels, concept, unknown, True
+        rule = fit_joint_rule(features, [*features], *given, least_separation=DISTINCT)
+        if (
+            rule.detection.shown
+            and (score := rule.detection.chosen)
+            and score.separation >= DISTINCT
+        ):
             rules.append((score.trust, rule))
     kept = np.empty((0, len(graded.rows)))
     for _, rule in sorted(rules, key=lambda pair: -pair[0]):
@@ -135,7 +140,7 @@ def _of_rule(
         worse = np.quantile(gaps, 0.05, axis=0) > 0
         value = int(worse.argmax() if worse.any() else shares[label].argmin())
         usual = shares[:, value].max() > shares[label, value] + USUAL
-        helps = (typical[enough, value] > typical[enough, 1 - value] + 0.02).any()
+        helps = (typical[enough, value] > typical[enough, 1 - value] + LEVEL).any()
         kind: Kind = "shortcut" if usual or helps else "hard"
         if not worse.any():
             if (
@@ -180,11 +185,20 @@ def _of_skew(evidence: Evidence, label: int, lead: list[int]) -> Iterator[Candid
     score = (
         score - (np.median(score[own & ~sample.hard]) + np.median(score[~own & ~sample.hard])) / 2
     )
-    rival = np.bincount(labels, sample.weights * (sample.outcomes.rivals == label)).argmax()
-    sides = [(own, -score, [], lead), *[(labels == rival, score, lead, [])] * int(rival != label)]
-    for flags, signed, *names in sides:
-        candidate = _by_score(evidence, flags, "shortcut", signed, *names)
-        yield candidate if candidate.least_gap > 0 else replace(candidate, kind="possible shortcut")
+    taken = np.bincount(labels, sample.weights * (sample.outcomes.rivals == label))
+    sides = [
+        (own, -score, [], lead),
+        *[(labels == taken.argmax(), score, lead, [])] * bool(taken.any()),
+    ]
+    found = [
+        _by_score(evidence, flags, "shortcut", signed, *names) for flags, signed, *names in sides
+    ]
+    measured = [one for one in found if min(map(len, one.rows)) >= FEWEST]
+    for one in measured:
+        if one.ranges[0][0] < one.ranges[1][0] + LEVEL:
+            yield one if one.least_gap > 0 else replace(one, kind="possible shortcut")
+    if not measured:
+        yield replace(found[0], kind="never varies")
 
 
 def _of_hard_images(evidence: Evidence, own: Flags, lead: list[int]) -> Candidate:

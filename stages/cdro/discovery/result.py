@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 from textwrap import fill as wrapped
 
+import numpy as np
 import pandas as pd
 
 from cdro.core.errors import CdroError, some
@@ -31,6 +32,9 @@ class Discovery:
 
     def __init__(self, data: Dataset, found: Findings, model: str, notes: list[str]) -> None:
         index, wrong = data.index, found.outcomes.likely_mislabelled()
+        # A model that leans on a shortcut is just as sure of its wrong answers on counterexamples.
+        explained = [c.rows[0] for c in found.candidates if "shortcut" in c.kind]
+        wrong = wrong[~np.isin(wrong.rows, np.concatenate([[], *explained]))]
         self._by_class: dict[str, list[Candidate]] = defaultdict(list)
         for candidate in found.candidates:
             self._by_class[index.classes[candidate.label]].append(candidate)
@@ -46,7 +50,11 @@ class Discovery:
         right = found.outcomes.right
         self._headline = f"{model} gets {right.mean():.1%} of {len(right):,} images right. "
         self._headline += _verdict(found.candidates, index.classes)
-        self._notes = list(notes)
+        self._notes = [
+            f"Nearly all of {index.classes[c.label]}, and little else, fits “{c.other_names[0].text}”. "
+            + KINDS[c.kind]
+            for c in found.unvarying
+        ] + notes
         if others := [name for n, name in enumerate(index.classes) if n not in found.examined]:
             rule = f"the {CLASSES} with most errors, of those with {3 * FEWEST} images"
             self._notes.append(f"No phrases were sought for {some(others)}: only for {rule}.")

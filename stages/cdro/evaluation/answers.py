@@ -113,7 +113,7 @@ def _fixed(result: Evaluation, robust: Accuracy) -> Answer:
     if weak := [label for label, fix in result.fixed_by_class.items() if fix in ("partly", "no")]:
         reason += f" A gap may remain for {some(weak, NAMED)}."
     if result.fixed == "cannot tell":
-        reason += f" {_way_out(result, [*result.uses])}"
+        reason += f" {_to_collect(result) or _way_out(result, [*result.uses])}"
     short = (
         "No need" if result.fixed == "yes" and result.kept_plain else str(result.fixed).capitalize()
     )
@@ -123,10 +123,10 @@ def _fixed(result: Evaluation, robust: Accuracy) -> Answer:
 def _to_collect(result: Evaluation) -> str:
     groups = [
         f"{label} with {value}"
-        for found in result.attributes.values()
+        for name, found in result.attributes.items()
         for label, usual in zip(result.classes, found.finding.usual, strict=False)
         for value in found.values
-        if found.finding.confounded and value != found.values[usual]
+        if found.finding.confounded and not result.uses[name] and value != found.values[usual]
     ]
     return f"Collect images of {some(groups, 2 * NAMED)}: 20 of each would do." * bool(groups)
 

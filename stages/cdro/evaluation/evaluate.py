@@ -107,6 +107,12 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         f"Few images, or none, break the pattern of {some(history.ignored)}, so the head was made to "
         "ignore how the concept images vary. Only real counterexamples can show whether that worked.",
     ) * bool(history.ignored)
+    if cost := history.refused_cost:
+        notes += (
+            f"Ignoring the concept would cost {100 * cost:.1f} points on these images or more, so it "
+            f"was not done. It may be the class itself. "
+            f"If not, dro.max_cost={cost + 0.005:.3f} allows it.",
+        )
     if history.ignored and (history.fell_back or not history.step):
         return Origin(method.title, f"{split}, no groups", "its cost in accuracy", notes)
     if not history.step or history.fell_back:
@@ -117,7 +123,7 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         )
         note = f"{cause}, so the result is the ERM model itself."
         return Origin(
-            method.title, f"{split}, no groups", "ERM's own rule", (note,), kept_plain=True
+            method.title, f"{split}, no groups", "ERM's own rule", (note, *notes), kept_plain=True
         )
     judge = "of val" if index.folds is None else "in cross-fitting"
     selected_by = f"the worst {'true' if method.groups == 'true' else 'inferred'} group {judge}"
@@ -160,6 +166,17 @@ def evaluate(
     fixed, by_class = (
         fixes(sample, drawn["erm"], drawn["robust"]) if "robust" in drawn else (None, [])
     )
+
+    unchecked = [
+        n for n, own in diagnoses.items() if own.finding.confounded and not by_attribute[n]
+    ]
+    if unchecked and graded.attributes and fixed:
+        fixed = "no" if fixed == "no" else "cannot tell"
+        found.append(
+            f"The figures say nothing of {some(unchecked)}, which goes with the class and has no "
+            "counterexamples. A model that is kept from one shortcut may lean more on another."
+        )
+        by_class = [own if own == "no" else "cannot tell" for own in by_class]
 
     made = index.made if index.folds is None and index.audited is None else []
     sizes, notes = (

@@ -68,10 +68,12 @@ def fit_joint_rule(
     concept: EmbeddedConcept,
     known: Ints,
     checking: bool,
+    least_separation: float = 0,
 ) -> JointRule:
     """`labels` and `known` have an entry for each of `rows`. The concept is sought at `depths`.
 
-    With `checking`, a minority that looks just like wrong labels makes no groups.
+    With `checking`, a minority that looks just like wrong labels makes no groups. A fit with less than
+    `least_separation` is chosen only for want of any other.
     """
     fitted = sample_to_fit(features, len(rows))
     rows, labels, known = (
@@ -84,12 +86,15 @@ def fit_joint_rule(
     guesses = {depth: _first_guesses(spaces[depth], cavs[depth]) for depth in spaces}
     refitters = {depth: Refitter(space, known) for depth, space in spaces.items()}
 
+    def merit(score: DepthScore) -> tuple[bool, float]:
+        return score.separation >= least_separation, score.separation * score.match
+
     fits, scores = {}, {}
     for depth, refitter in refitters.items():
         tried = map(refitter.fit, {guess.tobytes(): guess for guess in guesses[depth]}.values())
         scored = [(_score(depth, fit, refitters, cavs), fit) for fit in tried]
-        scores[depth], fits[depth] = max(scored, key=lambda pair: _merit(pair[0]))
-    score = max(scores.values(), key=_merit)
+        scores[depth], fits[depth] = max(scored, key=lambda pair: merit(pair[0]))
+    score = max(scores.values(), key=merit)
     fit = fits[score.depth]
 
     # If the value never varies within a class at the depth where the concept is clearest, then what
@@ -128,10 +133,6 @@ def _apart(space: Space, cavs: Cavs) -> float:
         means_by(space.concepts, space.codes) @ contrasts,
     )
     return float((np.ptp(classes, axis=0) / (np.ptp(values, axis=0) + 1e-12)).max())
-
-
-def _merit(score: DepthScore) -> float:
-    return score.separation * score.match
 
 
 def _first_guesses(space: Space, cavs: Cavs) -> list[Ints]:

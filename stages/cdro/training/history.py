@@ -14,6 +14,9 @@ class History(Record, frozen=False):
     tradeoffs: list[tuple[float, float, float]] = []
     stacked: bool = False  # whether the head is a layer over discriminants
     ignored: list[str] = []  # the attributes that the head was made to ignore
+    refused_cost: float | None = (
+        None  # the least that ignoring would have cost, if that was too much
+    )
     fell_back: bool = False  # whether this one gave way, to the plain model or one that ignores
 
     def is_best(self) -> bool:

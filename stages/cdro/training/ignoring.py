@@ -1,6 +1,7 @@
 """With no counterexamples, the concept images still say what must not matter."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,21 +13,29 @@ from cdro.training.calibration import calibrated
 from cdro.training.discriminants import Nuisance, Regression, on_kernel
 from cdro.training.heads import Head, Heads, held_out, reader
 from cdro.training.methods import Plan
+from cdro.training.settings import RobustTraining
 from cdro.training.stacking import folds_of
 from cdro.training.task import Task
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
 RIDGE, ERASED = 0.03, 1000  # penalties, on features of unit total variance
-COST = 0.009  # in held-out accuracy
+GAIN = 0.009  # in accuracy. A linear head that gains more has found more of the shortcut than it erased
+
+
+class Ignoring(NamedTuple):
+    heads: Heads  # none, if no way was cheap enough
+    nuisance: Nuisance | None = None  # if it was the firm way
+    refused_cost: float | None = None
 
 
 def ignoring(
-    task: Task, plan: Plan, concepts: EmbeddedConcepts, plain: Floats, seed: int
-) -> tuple[Heads, Nuisance | None]:
+    task: Task, plan: Plan, concepts: EmbeddedConcepts, plain: Floats, settings: RobustTraining
+) -> Ignoring:
     """Heads that ignore the `concepts`, in the firmest way that keeps the plain model's accuracy.
 
-    `plain` has its logits on the validation images. If no way is that cheap, there are no heads.
+    `plain` has its logits on the validation images.
     """
+    seed, refused = settings.seed, []
     rows, folds, judged = plan.rows, folds_of(task.index, plan, seed), plan.labels[plan.validation]
     labels, rng = plan.labels[rows], np.random.default_rng(seed)
     regression = Regression.of(rows, 1 / np.bincount(labels)[labels], folds[rows], labels, rng)
@@ -34,10 +43,11 @@ def ignoring(
         heads = every[-plan.heads :]
         logits = held_out(heads, reader(task.inputs), plan.validation, plan.folds, np.float32)
         cost = np.mean(plain.argmax(1) == judged) - np.mean(logits.argmax(1) == judged)
-        # A linear head that gains accuracy has found more of the shortcut than it erased.
-        if cost <= COST and (nuisance or cost >= -COST):
-            return calibrated(heads, logits, judged), nuisance
-    return [], None
+        if cost > settings.max_cost:
+            refused.append(float(cost))
+        elif nuisance or cost >= -GAIN:
+            return Ignoring(calibrated(heads, logits, judged), nuisance)
+    return Ignoring([], None, min(refused, default=None))
 
 
 def _ways(

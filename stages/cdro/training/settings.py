@@ -32,6 +32,7 @@ class RobustTraining(Training):
     smallest: Count = setting("images in a group; a class's smaller ones are pooled", 1)
     fallback: bool = setting("to the plain model, unless this one does better", False, "our method")
     tradeoff: Share = setting("the plain head's share, for average accuracy", 0, "frozen body")
+    max_cost: Share = setting("in accuracy, of ignoring a concept", 0.009, needs="frozen body")
     pull: NonNegative = setting("penalty on features' spread in a class", 0, needs="balanced body")
     borrow: NonNegative = setting("how much of another image's variation", 0, needs="balanced head")
 

@@ -14,9 +14,9 @@ from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, gather
 from cdro.groups.groups import Groups
-from cdro.training.heads import Heads, held_out, reader, softmax
+from cdro.training.heads import held_out, reader, softmax
 from cdro.training.history import History
-from cdro.training.ignoring import ignoring
+from cdro.training.ignoring import Ignoring, ignoring
 from cdro.training.methods import METHODS, Plan
 from cdro.training.model import Model
 from cdro.training.settings import RobustTraining, Training
@@ -47,51 +47,45 @@ def train_dro(
     `features` are the images' in the ERM model. Where counterexamples are missing or in doubt, the
     head ignores the concept, if that is cheap. With neither that nor groups, the ERM model stands.
     """
-    method, index = METHODS[settings.method], task.index
-    read = reader(features)
+    method, index, read = METHODS[settings.method], task.index, reader(features)
     plain = partial(held_out, erm.heads, read, folds=index.folds)
-    plan, backbone, usual, nuisance, history = (
-        _plain_plan(index),
-        task.backbone,
-        None,
-        None,
-        History(),
+    plan, blind = _plain_plan(index), Ignoring([])
+    may_ignore = (
+        method.groups == "inferred" and settings.head == "best" and PIXELS not in task.inputs
     )
-    heads: Heads = []
-    frozen = PIXELS not in task.inputs
-    if method.groups == "inferred" and given.confounded and settings.head == "best" and frozen:
-        heads, nuisance = ignoring(
-            task, plan, given.confounded, plain(plan.validation), settings.seed
-        )
-    ignores = bool(heads)
+    if may_ignore and given.confounded:
+        blind = ignoring(task, plan, given.confounded, plain(plan.validation), settings)
+    chosen, ignores = Trained(erm.model, History(), blind.heads), True
     if method.groups != "inferred" or given.inferred:
         if method.head_only:
             task = replace(task, backbone=erm.model.backbone, inputs=features)
         groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
         plan = _plan(task, groups, settings)
-        found = best_head(task, plan, settings, nuisance)
-        history, read = (
-            found.history,
-            partial(_encode, task, found.model) if PIXELS in task.inputs else read,
-        )
-        firm = bool(nuisance) and history.stacked
-        rows = plan.validation
-        if settings.fallback and not firm:
-            after = held_out(found.heads, read, rows, index.folds)
-            history.fell_back = not _does_better(after, plain(rows), plan)
-        if not history.fell_back:
-            heads, usual, backbone, ignores = found.heads, found.usual, found.model.backbone, firm
-        elif heads and _does_better(plain(rows), held_out(heads, read, rows, index.folds), plan):
-            heads, ignores = [], False
-    history.ignored = [*given.confounded] * ignores
+        chosen = best_head(task, plan, settings, blind.nuisance)
+        read = partial(_encode, task, chosen.model) if PIXELS in task.inputs else read
+        ignores = bool(blind.nuisance) and chosen.history.stacked
+    judge = partial(held_out, read=read, rows=plan.validation, folds=index.folds)
+    if settings.fallback and not ignores:
+        before = plain(plan.validation)
+        if not _does_better(judge(chosen.heads), before, plan, doubtful=bool(given.confounded)):
+            chosen.history.fell_back = True
+            ignores = bool(blind.heads) and not _does_better(
+                before, judge(blind.heads), plan, doubtful=True
+            )
+            chosen = Trained(erm.model, chosen.history, blind.heads * ignores)
+    model, history, heads, usual = chosen
+    history.ignored = [*given.confounded] if heads and ignores else []
+    history.refused_cost = (
+        None if given.inferred.keys() >= given.confounded.keys() else blind.refused_cost
+    )
     if not heads:
         return erm.model, history, _probabilities(index, plain, plain)
     if PIXELS not in task.inputs:
         ends = heads, usual or erm.heads
-        logits = [held_out(own, read, plan.validation, index.folds, np.float32) for own in ends]
+        logits = [judge(own, dtype=np.float32) for own in ends]
         heads, history.tradeoffs = traded(ends, logits, plan, settings.tradeoff)
     robust = partial(held_out, heads, read, folds=index.folds)
-    model = replace(erm.model, backbone=backbone, head=heads[-1])
+    model = replace(erm.model, backbone=model.backbone, head=heads[-1])
     return model, history, _probabilities(index, plain, robust)
 
 
@@ -124,13 +118,15 @@ def _plan(task: Task, groups: Groups, settings: RobustTraining) -> Plan:
     return replace(plan, groups=learnt, judged=judged, weights=weights, robust=method.group_dro)
 
 
-def _does_better(robust: Floats, plain: Floats, plan: Plan) -> bool:
+def _does_better(robust: Floats, plain: Floats, plan: Plan, doubtful: bool = False) -> bool:
     right = (found.argmax(axis=1) == plan.labels[plan.validation] for found in (robust, plain))
     after, before = (plan.score(plan.validation, flags) for flags in right)
     if plan.folds is None:
         return after >= before
     # The smallest groups of one folder are too noisy for a narrow win to count.
-    return after[0] - before[0] >= min(MARGIN * plan.noise, (1 - before[0]) / 2)
+    # Where they may be made up, so is a win that only halves a few errors.
+    needed = 2 * MARGIN * plan.noise if doubtful else min(MARGIN * plan.noise, (1 - before[0]) / 2)
+    return after[0] - before[0] >= needed
 
 
 def _encode(task: Task, model: Model, rows: Ints) -> NamedArrays:
