@@ -14,8 +14,9 @@ import pandas as pd
 
 import cdro
 import sources
+from inputs import empty_cache
 from planted import planted
-from projects import show
+from projects import new_project, show, timed_run
 
 SEEDS = range(3)
 LEVELS = "distant", "somewhat_near", "near"
@@ -190,7 +191,19 @@ def _ranks(data, settings, pattern):
     return dict(100 * pd.DataFrame(rows).astype(float).mean())
 
 
+def first_run(root, scratch):
+    """Each stage's seconds through DVC, on an empty cache and then with other prompts."""
+    settings = ["dataset=waterbirds", f"data.root={root / 'waterbirds'}"]
+    project, columns = new_project(scratch / "project", settings=settings), {}
+    with empty_cache():
+        for level in LEVELS:
+            metrics, seconds = timed_run(project, f"prompt={level}")
+            columns[level] = seconds | {"worst group": 100 * metrics["worst_group"]}
+    return columns
+
+
 PARTS = [methods, ablation, backbones, prompts, celeba, words, no_counterexamples, discovery]
+PARTS += [first_run]
 
 if __name__ == "__main__":
     parser, parts = ArgumentParser(description=__doc__), {part.__name__: part for part in PARTS}

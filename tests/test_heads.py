@@ -155,6 +155,15 @@ def test_fixing_one_shortcut_clears_no_other_that_lacks_counterexamples():
     assert "The figures say nothing of place" in repr(result)
 
 
+def test_pictures_that_show_the_classes_are_not_ignored_whole():
+    X, y, _, _, fresh = skewed(count=400, rate=0, signal=7)
+    rng = np.random.default_rng(1)
+    shown = {v: embedded(rng, y[:6], np.full(6, v), signal=7) for v in (0, 1)}
+    result = fit(X, y, {"place": shown}, **{"dro.max_cost": 1.0})
+    assert not result.model.model.head.kernels
+    assert fresh(result.model).min() > fresh(result.erm).min()
+
+
 @pytest.mark.parametrize("axis", [10, 30], ids=["the class", "absent"])
 def test_a_concept_that_is_the_class_or_is_absent_is_not_ignored(axis):
     X, y, *_ = skewed(rate=0, shortcut=0, signal=7)

@@ -18,6 +18,7 @@ from cdro.training.stacking import folds_of
 from cdro.training.task import Task
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
+FOREIGN = 8  # of `_distance`. Pictures of the classes have had up to 5, and bare scenes 11 or more
 RIDGE, ERASED = 0.03, 1000  # penalties, on features of unit total variance
 GAIN = 0.009  # in accuracy. A linear head that gains more has found more of the shortcut than it erased
 
@@ -55,13 +56,24 @@ def _ways(
 ) -> Iterator[tuple[Heads, Nuisance | None]]:
     """Ignoring all that varies among the concept images, and then only how their values differ.
 
-    The first costs too much if they show the classes, or things like them.
+    The first does great harm if they show the classes, so they must be unlike the data.
     """
     shown = [(concept.features[PENULTIMATE], concept.codes) for concept in concepts.values()]
-    for strength in STRENGTHS:
+    own = features[PENULTIMATE][task.rows].astype(float)
+    foreign = all(_distance(own, images) >= FOREIGN for images, _ in shown)
+    for strength in STRENGTHS if foreign else ():
         nuisance = Nuisance(np.vstack([images for images, _ in shown]), strength)
         yield on_kernel(features, task, rng, nuisance), nuisance
-    own = features[PENULTIMATE][task.rows].astype(float)
     between = sum(np.cov(means_by(images, codes).T) for images, codes in shown)
     penalty = RIDGE * own.var(axis=0).sum() * np.eye(own.shape[1]) + ERASED * between
     yield [Head(*linear) for linear in task.solve(own, penalty)], None
+
+
+def _distance(data: Floats, others: Floats) -> float:
+    """How far a typical one of the `others` lies toward the rest of them, in the data's deviations."""
+    data, others = data - data.mean(axis=0), others - data.mean(axis=0)
+    covariance = data.T @ data / len(data) + (0.1 * data.var() + 1e-12) * np.eye(data.shape[1])
+    directions = np.linalg.solve(covariance, others.T)
+    products = others @ directions
+    leads = (products.sum(axis=1) - products.diagonal()) / (len(others) - 1)
+    return float(np.median(leads) / (np.std(data @ directions.mean(axis=1)) + 1e-12))

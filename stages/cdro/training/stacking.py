@@ -14,7 +14,7 @@ from cdro.training.settings import RobustTraining, Training
 from cdro.training.task import Task, Trained, finished, trained
 from cdro.training.tradeoff import levelled
 
-MOST_GROUPS = 200
+MOST_GROUPS, FEWEST = 200, 5
 # How the layer over the discriminants trains. Its inputs are held out, so little is memorised.
 LAYER = {"optimizer": "adamw", "lr": 6e-3, "weight_decay": 1.5, "steps": 300, "epochs": None}
 LAYER |= {"batch_size": 256, "schedule": "cosine", "select": "last"}
@@ -34,6 +34,11 @@ def best_head(
     many = len(np.unique(ids[plan.rows])) > MOST_GROUPS
     if settings.head == "linear" or many or dict(settings).get("rho"):
         return linear
+    if plan.groups and not nuisance:
+        # For a class with next to no counterexamples, a more flexible head only finds more shortcut.
+        sizes = plan.groups.sizes(plan.rows).reshape(len(task.index.classes), -1)
+        if (sizes.sum(axis=1) - sizes.max(axis=1)).min() < FEWEST:
+            return linear
     first, scores = _discriminants(task, plan, ids, settings.seed, nuisance)
     on_scores, rows = replace(task, inputs={PENULTIMATE: scores}), plan.validation
     logits = partial(held_out, read=reader(on_scores.inputs), rows=rows, folds=plan.folds)
