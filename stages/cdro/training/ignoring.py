@@ -19,6 +19,7 @@ from cdro.training.task import Task
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
 FOREIGN = 8  # of `_distance`. Pictures of the classes have had up to 5, and bare scenes 11 or more
+MANY = 1000  # images. Its harm in trials was all with fewer
 RIDGE, ERASED = 0.03, 1000  # penalties, on features of unit total variance
 GAIN = 0.009  # in accuracy. A linear head that gains more has found more of the shortcut than it erased
 
@@ -56,11 +57,11 @@ def _ways(
 ) -> Iterator[tuple[Heads, Nuisance | None]]:
     """Ignoring all that varies among the concept images, and then only how their values differ.
 
-    The first does great harm if they show the classes, so they must be unlike the data.
+    The first does great harm if they show the classes, and in small folders.
     """
     shown = [(concept.features[PENULTIMATE], concept.codes) for concept in concepts.values()]
     own = features[PENULTIMATE][task.rows].astype(float)
-    foreign = all(_distance(own, images) >= FOREIGN for images, _ in shown)
+    foreign = len(own) >= MANY and all(_distance(own, images) >= FOREIGN for images, _ in shown)
     for strength in STRENGTHS if foreign else ():
         nuisance = Nuisance(np.vstack([images for images, _ in shown]), strength)
         yield on_kernel(features, task, rng, nuisance), nuisance
