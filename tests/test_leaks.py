@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw, ImageEnhance
 import cdro
 from cdro.data.index import Index
 from cdro.data.splits import NOT_GIVEN, settle_splits
+from photos import make_photos
 
 LENET = {"model.backbone": "lenet", "erm.steps": 150, "dro.steps": 30, "erm.augment": "none"}
 
@@ -164,3 +165,13 @@ def test_odd_names_and_labels_come_back_in_through_groups_csv(tmp_path, fit):
     again = cdro.read(tmp_path / "data/out/groups/groups.csv", images=tmp_path / "data").table
     assert again[list(table)].equals(table)
     assert set(table.label) == {"-minus", "=1+1"}
+
+
+def test_several_processes_read_as_one_does_and_name_a_bad_file(tmp_path, monkeypatch):
+    make_photos(tmp_path, 40)
+    alone = cdro.read(tmp_path).table
+    monkeypatch.setattr("cdro.data.read.MANY", 1)
+    assert cdro.read(tmp_path).table.equals(alone)
+    (tmp_path / "bar/1.jpg").write_text("no")
+    with pytest.raises(cdro.CdroError, match=r"1\.jpg: not an image"):
+        cdro.read(tmp_path)

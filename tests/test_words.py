@@ -161,7 +161,8 @@ def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(
     assert (guess != table.label)[examples.path[examples["rank"] == 1]].all()
     options = shlex.split(first.command["bar"])[5:]
     Project(tmp_path).run("cdro", "fit", photos, *options, "--out", "fit", *changes)
-    assert Project(tmp_path).json("fit/metrics.json")["labels"]["precision"] > 0.95
+    values = pd.read_csv(tmp_path / "fit/groups/groups.csv", index_col="path").iloc[:, 2]
+    assert pd.crosstab(table.backdrop, values).max(axis=1).sum() > 0.95 * len(table)
     assert "no earlier discovery" in Project(tmp_path).run(
         "cdro", *words, "--out", "fit", fails=True
     )

@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -25,7 +26,8 @@ from cdro.data.source import Source
 from cdro.data.splits import NOT_GIVEN, settle_splits
 from cdro.runtime.parallel import in_parallel, progress
 
-TINY = 4000  # bytes
+TINY, MANY = 4000, 30_000  # bytes in a file, and files that repay starting processes
+Opened = tuple[str, Array, Levels | None]
 READERS: dict[str, Callable[[DataSettings], Source]] = {
     "embedded_digits": painted_digits.read_embedded,
     "full_digits": painted_digits.read_full,
@@ -109,10 +111,8 @@ def _open_all(files: list[str], sign: bool) -> tuple[list[str], Array, dict[int,
     decoder, signatures = Decoder(), []
     digests: list[str] = []
     ranges: dict[int, Levels] = {}
-    work = partial(_open, decoder, sign)
-    in_turn = ([*map(work, files[part])] for part in chunks(len(files), 256))
     with progress("Reading", len(files)) as bar:
-        for batch in in_turn if _are_tiny(files) else in_parallel(work, files):
+        for batch in _batches(decoder, sign, files):
             signatures += [] if decoder.faults else [np.stack([own for _, own, _ in batch])]
             ranges |= {len(digests) + n: found for n, (_, _, found) in enumerate(batch) if found}
             digests += [digest for digest, _, _ in batch]
@@ -121,13 +121,25 @@ def _open_all(files: list[str], sign: bool) -> tuple[list[str], Array, dict[int,
     return digests, np.concatenate(signatures), ranges
 
 
-def _are_tiny(files: list[str]) -> bool:
-    """Threads then mostly wait for one another, and take nearly twice as long as one."""
+def _batches(decoder: Decoder, sign: bool, files: list[str]) -> Iterator[list[Opened]]:
+    """On tiny files, threads mostly wait for one another, and take nearly twice as long as one."""
     sample = map(Path, files[:: len(files) // 100 + 1])
-    return all(file.is_file() and file.stat().st_size < TINY for file in sample)
+    if not all(file.is_file() and file.stat().st_size < TINY for file in sample):
+        yield from in_parallel(partial(_open, decoder, sign), files)
+        return
+    workers = min(joblib.cpu_count(), 8) if len(files) >= MANY else 1
+    jobs = (joblib.delayed(_open_batch)(sign, files[part]) for part in chunks(len(files), 1024))
+    for batch, faults in joblib.Parallel(workers, return_as="generator")(jobs):
+        decoder.faults |= faults
+        yield batch
 
 
-def _open(decoder: Decoder, sign: bool, file: str) -> tuple[str, Array, Levels | None]:
+def _open_batch(sign: bool, files: list[str]) -> tuple[list[Opened], dict[Path, str]]:
+    decoder = Decoder()
+    return [_open(decoder, sign, file) for file in files], decoder.faults
+
+
+def _open(decoder: Decoder, sign: bool, file: str) -> Opened:
     try:
         with open(file, "rb") as stream:  # noqa: PTH123
             content = stream.read()
