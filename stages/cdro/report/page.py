@@ -42,9 +42,7 @@ def render(run: Run) -> str:
         review=pictures.review(run) if run.concepts else [],
         group_samples=list(pictures.group_samples(run)) if run.concepts else [],
         curves=[chart for chart in _curves(run) if chart.legend] if run.histories else [],
-        tradeoff=tradeoff(run.histories[-1].tradeoffs, dict(run.settings["dro"])["tradeoff"])
-        if run.histories and run.histories[-1].tradeoffs
-        else None,
+        tradeoff=_tradeoff(run),
         settings={n: s.model_dump(exclude_defaults=True) for n, s in run.settings.items()},
     )
 
@@ -71,6 +69,13 @@ def _histograms(run: Run, name: str) -> tuple[str, list[Chart]]:
         scores = {group: inferred.similarity[rows, code] for group, rows in members.items()}
         charts.append(histogram(f"CAV of {value}", scores, inferred.components[code]))
     return kind, charts
+
+
+def _tradeoff(run: Run) -> Chart | None:
+    points = run.histories[-1].tradeoffs if run.histories else []
+    if len({point[1:] for point in points}) < 2:
+        return None
+    return tradeoff(points, dict(run.settings["dro"])["tradeoff"])
 
 
 def _curves(run: Run) -> Iterator[Chart]:
