@@ -45,6 +45,13 @@ class Index:
     def rows(self, split: str) -> Ints:
         return np.flatnonzero(self.splits == SPLITS.index(split))
 
+    def random_folds(self, rows: Ints, seed: int) -> Ints:
+        """For every image, with NO_FOLD outside `rows`. A unit stays in one fold."""
+        units = np.unique(rows if self.units is None else self.units[rows], return_inverse=True)[1]
+        folds = np.full(len(self), NO_FOLD)
+        folds[rows] = np.random.default_rng(seed).permutation(units.max() + 1)[units] % FOLDS
+        return folds
+
     @property
     def training(self) -> Ints:
         return self.rows("train") if self.folds is None else np.flatnonzero(self.folds != NO_FOLD)

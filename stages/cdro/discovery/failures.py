@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cdro.core.arrays import Flags, Floats, Ints
-from cdro.data.index import FOLDS, NO_FOLD, Index
+from cdro.data.index import Index
 from cdro.encoders.features import Features
 from cdro.encoders.settings import ComputeSettings
 from cdro.training.heads import held_out, reader
@@ -66,9 +66,7 @@ def cross_fit(
     index: Index, rows: Ints, features: Features, compute: ComputeSettings, erm: Training
 ) -> Outcomes:
     """The outcomes of plain heads, which learn from `rows` alone."""
-    folds = np.full(len(index), NO_FOLD)
-    units = np.unique(rows if index.units is None else index.units[rows], return_inverse=True)[1]
-    folds[rows] = np.random.default_rng(erm.seed).permutation(units.max() + 1)[units] % FOLDS
+    folds = index.random_folds(rows, erm.seed)
     task = Task(replace(index, folds=folds), None, features, compute)
     heads = train_erm(task, erm).heads
     logits = held_out(heads, reader(features), rows, folds, np.float32)

@@ -121,7 +121,7 @@ def diagnose(
         found.tcav = tcav(
             concepts[name],
             erm[-1],
-            read(tested),
+            read(tested, erm[-1].weights),
             index.labels[tested],
             np.argmax(found.sizes, axis=1),
         )

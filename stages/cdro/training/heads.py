@@ -1,6 +1,6 @@
 """Heads: from a backbone's features to each class's logit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -106,11 +106,11 @@ class Head:
 
 # One that did not learn from each fold, if there are folds, and then the final one.
 Heads = list[Head]
-Reader = Callable[[Ints], NamedArrays]  # of some images' features
+Reader = Callable[[Ints, Iterable[str]], NamedArrays]  # of some images' features, at some depths
 
 
 def reader(features: Features) -> Reader:
-    return lambda rows: {depth: array[rows] for depth, array in features.items()}
+    return lambda rows, depths: {depth: features[depth][rows] for depth in depths}
 
 
 def held_out(
@@ -120,9 +120,9 @@ def held_out(
     judges = np.full(len(rows), -1) if folds is None else folds[rows]
     logits: Floats = np.empty((len(rows), len(heads[-1].bias)), dtype)
     for judge in np.unique(judges):
-        own = np.flatnonzero(judges == judge)
+        own, head = np.flatnonzero(judges == judge), heads[judge]
         for part in chunks(len(own), 2048):
-            logits[own[part]] = heads[judge].logits(read(rows[own[part]]), dtype)
+            logits[own[part]] = head.logits(read(rows[own[part]], head.weights), dtype)
     return logits
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from cdro.core.arrays import PENULTIMATE, Floats, Ints
-from cdro.data.index import FOLDS, NO_FOLD, Index
+from cdro.data.index import Index
 from cdro.training.discriminants import Nuisance, Regression, across_depths, on_kernel
 from cdro.training.heads import Heads, held_out, reader
 from cdro.training.methods import Plan
@@ -88,9 +88,4 @@ def _discriminants(
 
 
 def folds_of(index: Index, plan: Plan, seed: int) -> Ints:
-    if plan.folds is not None:
-        return plan.folds
-    units = plan.rows if index.units is None else index.units[plan.rows]
-    folds, codes = np.full(len(index), NO_FOLD), np.unique(units, return_inverse=True)[1]
-    folds[plan.rows] = np.random.default_rng(seed).permutation(codes.max() + 1)[codes] % FOLDS
-    return folds
+    return index.random_folds(plan.rows, seed) if plan.folds is None else plan.folds

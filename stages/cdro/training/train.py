@@ -14,7 +14,7 @@ from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, gather
 from cdro.groups.groups import Groups
-from cdro.training.heads import held_out, reader, softmax
+from cdro.training.heads import Reader, held_out, reader, softmax
 from cdro.training.history import History
 from cdro.training.ignoring import Ignoring, ignoring
 from cdro.training.methods import METHODS, Plan
@@ -62,7 +62,7 @@ def train_dro(
         groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
         plan = _plan(task, groups, settings)
         chosen = best_head(task, plan, settings, blind.nuisance)
-        read = partial(_encode, task, chosen.model) if PIXELS in task.inputs else read
+        read = _encoding(task, chosen.model) if PIXELS in task.inputs else read
         ignores = bool(blind.nuisance) and chosen.history.stacked
     judge = partial(held_out, read=read, rows=plan.validation, folds=index.folds)
     if settings.fallback and not ignores:
@@ -129,9 +129,10 @@ def _does_better(robust: Floats, plain: Floats, plan: Plan, doubtful: bool = Fal
     return after[0] - before[0] >= needed
 
 
-def _encode(task: Task, model: Model, rows: Ints) -> NamedArrays:
+def _encoding(task: Task, model: Model) -> Reader:
+    """A body that trains has a linear head, which reads only the penultimate layer."""
     encoder = Encoder(model.body, task.compute, every_depth=False)
-    return gather(encoder.encode(ImageArray(task.inputs[PIXELS], True), rows))
+    return lambda rows, _: gather(encoder.encode(ImageArray(task.inputs[PIXELS], True), rows))
 
 
 def _errors_of_short_erm(task: Task, plan: Plan, settings: Training) -> Flags:
