@@ -55,7 +55,7 @@ def main(folder, count=2560, batch_size=128):
 
 
 if __name__ == "__main__":
-    if choose_device("auto").type == "cpu":
+    if choose_device("auto") == "cpu":
         sys.exit("torch finds no accelerator here.")
     with TemporaryDirectory() as scratch:
         main(Path(scratch))

@@ -15,9 +15,11 @@ from cdro.data.images import Decoder, Geometry
 from cdro.deploy.classifier import Classifier
 from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.body import Body, as_pixels
-from cdro.encoders.compute import Compute, tuned_process
+from cdro.encoders.compute import Compute
 from cdro.encoders.encoder import Encoder
+from cdro.encoders.fetch import with_graph
 from cdro.encoders.settings import ComputeSettings
+from cdro.encoders.tuning import autocast, tuned_process
 from cdro.groups.groups import Groups
 from cdro.runtime.parallel import in_parallel
 from cdro.training.heads import Head
@@ -77,7 +79,7 @@ def bare_training(file, settings):
 
     def work():
         for _ in range(steps):
-            with made.compute.autocast():
+            with autocast(made.compute):
                 features = made.body(pixels)["penultimate"]
             loss = nn.functional.cross_entropy(made.head(features.float()), labels)
             made.optimizer.step(made.optimizer.gradients(loss), 1e-6)
@@ -90,10 +92,9 @@ def bare_training(file, settings):
 def ready(precision="auto", every_depth=False):
     """A classifier as it is in the middle of a long job."""
     head = Head(np.zeros((2, RESNET.width)), np.zeros(2))
-    model = Model(["a", "b"], Backbone(RESNET, {}), head, precision)
+    model = Model(["a", "b"], with_graph(Body(Backbone(RESNET, {})).as_backbone()), head, precision)
     classifier = Classifier(model)
     classifier.encoder = Encoder(model.body, ComputeSettings(precision=precision), every_depth)
-    classifier.encoder.expect(10_000)
     return classifier
 
 
@@ -114,6 +115,5 @@ def features(file, settings):
 def bare_prediction(file, settings):
     stay_tuned()
     encoder = ready().encoder
-    images = np.zeros((encoder.batch_size, 224, 224, 3), np.uint8)
-    steps = len(np.load(file)["images"]) // len(images)
-    return rate(steps * len(images), lambda: [encoder(images) for _ in range(steps)])
+    images = np.zeros((len(np.load(file)["images"]), 224, 224, 3), np.uint8)
+    return rate(len(images), lambda: encoder(images))

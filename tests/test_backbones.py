@@ -1,5 +1,11 @@
 """Pretrained backbones against their own libraries. These download two small models."""
 
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import timm
@@ -8,15 +14,23 @@ import transformers
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
+import cdro
 from cdro.core.errors import CdroError
+from cdro.core.moments import unit
 from cdro.data.images import to_square
+from cdro.encoders import body
+from cdro.encoders.backbone import Backbone, lenet
+from cdro.encoders.body import Body
 from cdro.encoders.compute import choose_device
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.fetch import fetch_backbone
-from cdro.encoders.graph import faithful_runner
+from cdro.encoders.graph import graph_of
+from cdro.encoders.pixels import of_input
 from cdro.encoders.settings import ComputeSettings, ModelSettings
 from cdro.encoders.timm_layers import TimmLayers
 from cdro.encoders.transformers_layers import TransformersLayers
+from cdro.training.heads import Head
+from cdro.training.model import Model
 
 TINY = {
     "hidden_size": 16,
@@ -79,16 +93,82 @@ def test_a_weights_file_that_holds_code_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_onnxruntime_takes_a_long_job_and_gives_what_torch_does():
-    encoder = encoder_of(backbone="timm/resnet18.a1_in1k", size=64)
-    images = np.stack([to_square(IMAGE.rotate(turn), encoder.geometry) for turn in (0, 90, 180)])
-    encoder.expect(100)
-    assert encoder.graph is None
-    expected = encoder(images)
-    encoder.expect(100_000)
-    encoder.network = None
-    for depth, features in encoder(images).items():
-        np.testing.assert_allclose(features, expected[depth], rtol=1e-4, atol=1e-4)
+def turned(encoder, count):
+    return np.stack([to_square(IMAGE.rotate(9 * n), encoder.geometry) for n in range(count)])
+
+
+def by_torch(backbone):
+    return Encoder(
+        replace(backbone, graph=None), ComputeSettings(device="cpu", precision="float32")
+    )
+
+
+@pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "facebook/dinov2-small"])
+def test_the_graph_gives_what_torch_does_even_after_every_weight_has_changed(name):
+    start = fetch_backbone(ModelSettings(backbone=name, size=56, whole=True))
+    rng = np.random.default_rng(0)
+    weights = {
+        key: np.array(array * rng.uniform(0.9, 1.1, array.shape), array.dtype)
+        for key, array in start.weights.items()
+    }
+    for backbone in (start, replace(start, weights=weights)):
+        encoder = Encoder(backbone, ComputeSettings(device="cpu", precision="float32"))
+        found, expected = encoder(images := turned(encoder, 3)), by_torch(backbone)(images)
+        assert encoder.by_graph
+        assert list(found) == list(expected)
+        for depth, features in found.items():
+            np.testing.assert_allclose(features, expected[depth], rtol=1e-3, atol=1e-3)
+
+
+def test_an_images_features_are_the_same_alone_and_anywhere_in_any_batch():
+    backbone = fetch_backbone(ModelSettings(backbone="facebook/dinov2-small", size=168))
+    encoder = Encoder(backbone, ComputeSettings(device="cpu"))
+    together = encoder(images := turned(encoder, 7))
+    for rows in ([5], [6, 0], [3, 2, 1, 0, 4]):
+        for depth, features in encoder(images[rows]).items():
+            np.testing.assert_array_equal(features, together[depth][rows])
+    exact = by_torch(backbone)(images)["penultimate"]
+    assert (unit(exact) * unit(together["penultimate"])).sum(axis=1).min() > 0.995
+
+
+@pytest.fixture
+def stored(tmp_path):
+    backbone = fetch_backbone(ModelSettings(backbone="timm/resnet18.a1_in1k", size=64))
+    head = Head(np.random.default_rng(0).normal(0, 0.1, (2, 512)), np.zeros(2))
+    Model(["a", "b"], backbone, head, "float32").save(tmp_path / "model")
+    IMAGE.save(tmp_path / "image.png")
+    return tmp_path / "model"
+
+
+def test_predicting_needs_no_torch_and_no_cache_and_reports_to_nobody(stored):
+    script = """
+import sys, cdro
+print(cdro.load("model", "cpu").predict_proba("image.png")[0, 0])
+print(*[name for name in sys.modules if name.startswith(("torch", "timm", "openvino_telemetry"))])
+"""
+    unusable = {"CDRO_CACHE": str(stored.parent / "image.png")}
+    options = {"cwd": stored.parent, "env": os.environ | unusable, "text": True}
+    (printed,) = subprocess.check_output([sys.executable, "-c", script], **options).split()
+    assert float(printed) == pytest.approx(cdro.load(stored, "cpu").predict_proba(IMAGE)[0, 0])
+
+
+def test_a_damaged_graph_is_named_and_the_model_works_without_it(stored):
+    expected, graph = cdro.load(stored, "cpu").predict_proba(IMAGE), stored / "graph.onnx"
+    assert str(Path(cdro.__file__).parent).encode() not in graph.read_bytes()
+    graph.write_bytes(graph.read_bytes()[:999])
+    with pytest.raises(CdroError, match=r"graph\.onnx cannot be run(.|\n)*delete it"):
+        cdro.load(stored, "cpu").predict(IMAGE)
+    graph.unlink()
+    np.testing.assert_allclose(cdro.load(stored, "cpu").predict_proba(IMAGE), expected, atol=1e-4)
+
+
+def test_the_features_of_the_input_are_its_mean_and_its_blocks_fourier_transforms():
+    images = np.random.default_rng(0).integers(256, size=(2, 20, 20, 3), dtype=np.uint8)
+    found, grey = of_input(images), images.sum(axis=3)
+    blocks = [grey[:, y : y + 8, x : x + 8] for y in (0, 8) for x in (0, 8)]
+    expected = np.mean([np.sqrt(abs(np.fft.rfft2(block))) for block in blocks], axis=0)
+    np.testing.assert_allclose(found["spectrum"], expected.reshape(2, -1), rtol=1e-4)
+    np.testing.assert_allclose(found["input"], images.mean(axis=(1, 2)), rtol=1e-6)
 
 
 def saved(folder, model, processor):
@@ -149,16 +229,16 @@ def test_a_vision_transformer_of_timms_takes_another_size(tmp_path):
 
 
 def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_features():
-    encoder = encoder_of(backbone="timm/resnet18.a1_in1k", size=64)
-    images = np.stack([to_square(IMAGE.rotate(turn), encoder.geometry) for turn in range(9)])
-    expected, network, room = encoder(images)["penultimate"], encoder.network, [5]
+    encoder = by_torch(fetch_backbone(ModelSettings(backbone="timm/resnet18.a1_in1k", size=64)))
+    images = turned(encoder, 9)
+    expected, network, room = encoder(images)["penultimate"], encoder.torch.network, [5]
 
     def small_gpu(batch):
         if len(batch) > room[0]:
             raise torch.OutOfMemoryError
         return network(batch)
 
-    encoder.network = small_gpu
+    encoder.torch.network = small_gpu
     np.testing.assert_allclose(encoder(images)["penultimate"], expected, atol=1e-4)
     room[0] = 0
     with pytest.raises(CdroError, match="too little memory for one image"):
@@ -167,7 +247,8 @@ def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_features():
 
 def test_a_gpu_that_torch_cannot_run_on_is_passed_over(monkeypatch):
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("meta"))
-    assert choose_device("auto") == torch.device("cpu")
+    monkeypatch.setattr("cdro.encoders.compute.may_have_gpu", lambda: True)
+    assert choose_device("auto") == "cpu"
 
 
 def test_a_stored_description_cannot_name_a_download():
@@ -180,9 +261,8 @@ def test_a_stored_description_cannot_name_a_download():
 
 
 @pytest.mark.parametrize("layer", [lambda x: x + torch.rand_like(x), torch.linalg.svdvals])
-def test_a_graph_that_differs_or_cannot_be_made_is_not_used(layer):
-    class Network(torch.nn.Module):
-        def forward(self, images):
-            return [layer(images)]
-
-    assert faithful_runner(Network().eval(), torch.ones(2, 3), ["out"]) is None
+def test_a_graph_that_differs_or_cannot_be_made_is_not_used(layer, monkeypatch):
+    backbone = Body(Backbone(lenet(), {})).as_backbone()
+    assert graph_of(backbone)
+    monkeypatch.setattr(body, "pool", lambda found: layer(found.flatten(1)))
+    assert not graph_of(backbone)

@@ -32,9 +32,11 @@ def _own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """The size of each batch that reaches a network."""
-    sizes, call = [], Encoder.__call__
-    monkeypatch.setattr(Encoder, "__call__", lambda e, x: sizes.append(len(x)) or call(e, x))
+    """The number of images in each job that reaches a network."""
+    sizes, each = [], Encoder.each
+    monkeypatch.setattr(
+        Encoder, "each", lambda e, x, count: sizes.append(count) or each(e, x, count)
+    )
     return sizes
 
 
@@ -97,10 +99,10 @@ def test_whatever_decides_the_features_is_in_the_key(parts, monkeypatch, encoded
         (backbone, compute.model_copy(update={"precision": "bfloat16"})),
     ]
     keys = {Encoder(*other).key for other in others}
-    for library in ("torch", "pillow", "timm"):
+    for library in ("torch", "pillow", "timm", "openvino"):
         monkeypatch.setattr(fingerprint, "version_of", lambda n, new=library: f"{n == new}")
         keys.add(Encoder(backbone, compute).key)
-    assert len(keys) == 8
+    assert len(keys) == 9
 
 
 def test_a_file_that_changes_during_a_run_is_not_cached_under_its_old_hash(parts, tmp_path):
@@ -151,6 +153,6 @@ list(encoder.encode(cdro.read({str(photos)!r}).images))"""
         killed.kill()
         assert other.wait() == 0
     survived = features(*parts, count=2000)
-    assert not encoded
+    assert not sum(encoded)
     monkeypatch.setenv("CDRO_CACHE", os.environ["CDRO_CACHE"] + "-fresh")
     assert_same(survived, features(*parts, count=2000))

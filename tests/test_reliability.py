@@ -26,8 +26,8 @@ from cdro.core import limits
 from cdro.core.errors import CdroError
 from cdro.data.index import Index
 from cdro.encoders.backbone import Backbone, lenet
-from cdro.encoders.compute import World
 from cdro.encoders.features import Stored
+from cdro.encoders.world import World
 from cdro.storage.rows import Rows, start_rows
 from cdro.training import train
 from cdro.training.checkpoint import Checkpoints

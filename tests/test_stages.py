@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cdro.core.errors import CdroError
-from cdro.encoders.encoder import Encoder
+from cdro.encoders.torch_runner import TorchRunner
 from pipeline import DATASET
 from project import QUICK, Project
 
@@ -68,9 +68,9 @@ def test_a_loss_that_turns_nan_writes_no_model(tmp_path):
 
 
 def test_thousands_of_concept_images_are_embedded_in_batches(tmp_path, monkeypatch):
-    sizes, embed = [], Encoder.__call__
+    sizes, embed = [], TorchRunner.__call__
     project = Project.copy_of_checkout(tmp_path, QUICK | {"concepts.count": 600})
     project.call(last="extract_features")
-    monkeypatch.setattr(Encoder, "__call__", lambda e, x: sizes.append(len(x)) or embed(e, x))
+    monkeypatch.setattr(TorchRunner, "__call__", lambda e, x: sizes.append(len(x)) or embed(e, x))
     project.call("embed_concepts", "embed_concepts")
     assert (sum(sizes), max(sizes)) == (3000, 256)

@@ -27,7 +27,7 @@ from cdro.training.optimizer import Optimizer
 from cdro.wasserstein import logistic_risk
 
 SEEDS = st.integers(0, 10**6)
-CPU = Compute(torch.device("cpu"), torch.float32)
+CPU = Compute()
 IMAGES = np.random.default_rng(0).integers(256, size=(140, 32, 32, 3), dtype=np.uint8)
 LABELS, TRAIN, VAL = np.arange(140) % 2, np.arange(100), np.arange(100, 140)
 GROUPS = Groups(list("abcde"), np.r_[4, LABELS[1:] * 2])  # two are empty, and one has one image

@@ -14,7 +14,7 @@ from cdro.core.arrays import Ints
 from cdro.core.errors import CdroError, first_line
 from cdro.data.image_sets import Images
 from cdro.deploy.classifier import Classifier
-from cdro.encoders.compute import Compute
+from cdro.encoders.compute import choose_device
 from cdro.encoders.fetch import from_timm
 from cdro.encoders.settings import ComputeSettings
 from cdro.runtime.parallel import in_parallel, progress
@@ -26,12 +26,11 @@ Predictor = Callable[[list[Image.Image]], Any]
 
 def load_model(model: Any, compute: ComputeSettings) -> Classifier | Predictor:
     """`model` may be a name, a folder or an object. No code is run from a folder or the hub."""
-    device = Compute.choose(compute, None).device
     if isinstance(model, str | os.PathLike):
         if Path(model, ABOUT).exists():
             return Classifier(Model.load(Path(model)), compute.device)
         try:
-            return _pretrained(os.fspath(model), device)
+            return _pretrained(os.fspath(model), choose_device(compute.device))
         except CdroError:
             raise
         except Exception as error:  # the hub, timm and transformers share no narrower base
@@ -81,7 +80,7 @@ def _names(output: Any, images: int, classes: int) -> list[str]:
     return [*map(str, found)]
 
 
-def _pretrained(name: str, device: torch.device) -> Predictor:
+def _pretrained(name: str, device: str) -> Predictor:
     config = Path(name, "config.json")
     saved_by_timm = config.exists() and '"pretrained_cfg"' in config.read_text("utf-8")
     if saved_by_timm or (from_timm(name) and not Path(name).exists()) or name.startswith("hf-hub:"):

@@ -21,15 +21,13 @@ def predict(images: list[Path], model: Path | None, device: str) -> None:
     stored = find_model(model)
 
     from cdro.deploy.classifier import Classifier
-    from cdro.encoders.compute import tuned_process
 
     classifier = Classifier(stored, device)
     decoder = Decoder(classifier.encoder.geometry)
     found = chain.from_iterable(classifier.batches(paths, decoder))
     usable = (pair for pair in zip(paths, found, strict=True) if pair[0] not in decoder.faults)
     rows = ([str(path), stored.classes[shares.argmax()], shares.max()] for path, shares in usable)
-    with tuned_process():
-        write_csv(sys.stdout, ["path", "label", "probability"], rows)
+    write_csv(sys.stdout, ["path", "label", "probability"], rows)
     decoder.check(len(paths), "They have no row.")
 
 

@@ -21,7 +21,8 @@ from cdro.concepts.settings import ConceptSettings
 from cdro.core.arrays import Floats
 from cdro.core.errors import CdroError, first_line
 from cdro.data.images import png
-from cdro.encoders.compute import Halving, choose_device, has_fast_bfloat16
+from cdro.encoders.compute import choose_device, has_fast_bfloat16
+from cdro.encoders.tuning import Halving
 from cdro.runtime.fingerprint import digest, version_of
 from cdro.runtime.parallel import progress
 from cdro.storage.cache import cache_folder

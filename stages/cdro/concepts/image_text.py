@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-import torch
 
 from cdro.concepts.settings import ConceptSettings
 from cdro.core.arrays import PENULTIMATE, Floats, Ints, chunks
 from cdro.core.errors import CdroError, first_line
 from cdro.core.moments import unit
 from cdro.data.image_sets import Images
-from cdro.encoders.compute import Compute, tuned_process
+from cdro.encoders.compute import Compute
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import gather
 from cdro.encoders.fetch import fetch_backbone
@@ -87,16 +86,20 @@ class ImageTextModel:
     def _embed(self, names: list[tuple[object, str]]) -> Iterable[Floats]:
         """SigLIP reads its last token, so texts are padded as in its training. Batches are padded
         too, since kernels round differently by shape."""
+        import torch
+
+        from cdro.encoders.tuning import autocast, tuned_process
+
         (model, tokenizer), compute = self._loaded, self._compute
         length = min(model.config.text_config.max_position_embeddings, TOKENS)
         options = {"padding": "max_length", "max_length": length, "truncation": True}
-        model.text_model.to(compute.device, compute.dtype)
+        model.text_model.to(compute.device, getattr(torch, compute.dtype))
         getattr(model, "text_projection", model.text_model).to(compute.device)
         with tuned_process(), progress("Embedding words", len(names)) as bar:
             for part in chunks(len(names), TEXTS):
                 texts = [text for _, text in names[part]]
                 tokens = tokenizer((texts * TEXTS)[:TEXTS], return_tensors="pt", **options)
-                with torch.inference_mode(), compute.autocast():
+                with torch.inference_mode(), autocast(compute):
                     found = model.get_text_features(**tokens.to(compute.device)).pooler_output
                 yield from found[: len(texts)].float().numpy(force=True)
                 bar.update(len(texts))

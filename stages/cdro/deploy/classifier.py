@@ -49,9 +49,9 @@ class Classifier:
 
     def batches(self, pictures: Sequence[Picture], decoder: Decoder) -> Iterator[Floats]:
         """Probabilities, a batch at a time. `decoder` notes the files that fail."""
-        self.encoder.expect(len(pictures))
-        for batch in in_parallel(partial(_pixels, decoder), pictures, self.encoder.batch_size):
-            yield self.model.head.probabilities(self.encoder(np.stack(batch)))
+        pixels = in_parallel(partial(_pixels, decoder), pictures, self.encoder.batch_size)
+        features = self.encoder.each(map(np.stack, pixels), len(pictures))
+        return map(self.model.head.probabilities, features)
 
 
 def _pixels(decoder: Decoder, picture: Picture) -> Array:

@@ -3,18 +3,17 @@
 import json
 from pathlib import Path
 
-import numpy as np
+import onnxruntime
 import torch
 from torch import Tensor, nn
 
 from cdro.core.errors import CdroError
 from cdro.deploy.classifier import Classifier
 from cdro.encoders.body import Body, Pooled
-from cdro.encoders.graph import difference, runner, to_graph
+from cdro.encoders.graph import TOLERANCE, difference, exported
+from cdro.encoders.pixels import probe
 from cdro.storage.files import writing
 from cdro.training.model import Model
-
-TOLERANCE = 1e-3  # in probability
 
 
 class Network(nn.Module):
@@ -45,17 +44,17 @@ def export_onnx(model: Model, path: Path) -> tuple[float, float]:
     Returns its largest differences from torch in float32, and from prediction in its own precision.
     """
     network, geometry = (Network(model).eval(), model.body.architecture.geometry)
-    # Each of its own brightness and colour, so that they do not all get the same answer.
-    rng = np.random.default_rng(0)
-    noise = rng.random((5, geometry.size, geometry.size, 3)) * rng.integers(256, size=(5, 1, 1, 3))
-    images = torch.from_numpy(noise.astype(np.uint8))
+    images = probe(5, geometry.size)
+    program = exported(network, images[:2], ["probabilities"])
     about = {"classes": json.dumps(model.classes), "geometry": geometry.model_dump_json()}
-    content = to_graph(network, images[:2], ["probabilities"], **about)
-    if not (gap := difference(run := runner(content), network, images)) < TOLERANCE:
+    program.model.metadata_props.update(about)
+    content = program.model_proto.SerializeToString()
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    outputs = session.run(None, {"images": images})
+    if not (gap := difference(outputs, network, images)) < TOLERANCE:
         cause = f"The model's ONNX form differs from it by {gap:.2g}, so it was not written."
         raise CdroError(cause, "Use the model's folder with cdro.load.")
     with writing(path) as file:
         file.write(content)
-    encoder = Classifier(model).encoder
-    in_use = np.vstack([model.head.probabilities(encoder(one[None])) for one in images.numpy()])
-    return gap, float(abs(run(images.numpy())[0] - in_use).max())
+    in_use = model.head.probabilities(Classifier(model).encoder(images))
+    return gap, float(abs(outputs[0] - in_use).max())

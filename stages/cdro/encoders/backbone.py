@@ -1,4 +1,4 @@
-"""A backbone as plain data: its architecture, its depths and its weights."""
+"""A backbone as plain data: its architecture, its weights and its graph."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +9,13 @@ import numpy as np
 from cdro.core.arrays import Array
 from cdro.data.images import Geometry
 from cdro.runtime.fingerprint import digest
-from cdro.storage.files import load_arrays, save_arrays
+from cdro.storage.files import load_arrays, save_arrays, writing
 from cdro.storage.records import Record
 
 OF_INPUT = ("input", "hue", "spectrum")  # which need no backbone
 CORNERS = "corners"  # a depth of a pretrained backbone that sees the whole image
 DEPTHS = 5
+GRAPH = "graph.onnx"
 
 
 def spread(blocks: int) -> list[int]:
@@ -40,19 +41,32 @@ class Architecture(Record):
 class Backbone:
     architecture: Architecture
     weights: dict[str, Array]  # empty for a random start
+    graph: Array | None = None  # the bytes of an ONNX file, whose inputs are images and the weights
 
     def digest(self) -> str:
         weights = (part for name in sorted(self.weights) for part in (name, self.weights[name]))
-        return digest(self.architecture.model_dump_json(exclude={"frozen"}), *weights)
+        return digest(self.architecture.model_dump_json(exclude={"frozen"}), self.graph, *weights)
 
     def save(self, folder: Path) -> None:
         self.architecture.save(folder / "backbone.json")
         save_arrays(folder / "weights.safetensors", self.weights)
+        save_graph(folder, self.graph)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         architecture = Architecture.load(folder / "backbone.json")
-        return cls(architecture, load_arrays(folder / "weights.safetensors")[0])
+        return cls(architecture, load_arrays(folder / "weights.safetensors")[0], load_graph(folder))
+
+
+def save_graph(folder: Path, graph: Array | None) -> None:
+    (folder / GRAPH).unlink(missing_ok=True)
+    if graph is not None:
+        with writing(folder / GRAPH) as file:
+            file.write(graph.data)
+
+
+def load_graph(folder: Path) -> Array | None:
+    return np.fromfile(folder / GRAPH, np.uint8) if (folder / GRAPH).is_file() else None
 
 
 def lenet(mean: float | None = None) -> Architecture:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from cdro.encoders.backbone import CORNERS, OF_INPUT, Architecture, Backbone
+from cdro.encoders.backbone import CORNERS, Architecture, Backbone
 
 
 class Body(nn.Module):
@@ -13,7 +13,8 @@ class Body(nn.Module):
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
-        self.architecture = about = backbone.architecture
+        about, self.graph = backbone.architecture, backbone.graph
+        self.architecture = about
         self.layers = _build(about)
         if arrays := backbone.weights:
             self.layers.load_state_dict({name: torch.from_numpy(a) for name, a in arrays.items()})
@@ -30,8 +31,8 @@ class Body(nn.Module):
         return depths
 
     def as_backbone(self) -> Backbone:
-        weights = self.layers.state_dict().items()
-        return Backbone(self.architecture, {name: value.cpu().numpy() for name, value in weights})
+        weights = {name: value.cpu().numpy() for name, value in self.layers.state_dict().items()}
+        return Backbone(self.architecture, weights, self.graph)
 
 
 def _build(architecture: Architecture) -> nn.Module:
@@ -64,14 +65,6 @@ class Pooled(nn.Module):
         return [corners(activations) if d == CORNERS else pool(activations[d]) for d in self.depths]
 
 
-def of_input(images: Tensor) -> dict[str, Tensor]:
-    """The features that need no backbone."""
-    pixels = as_pixels(images)
-    colour = pool(pixels)
-    hue = colour - colour.mean(1, keepdim=True)  # the same on any grey backdrop
-    return dict(zip(OF_INPUT, (colour, hue, spectrum(pixels)), strict=True))
-
-
 def pool(activations: Tensor) -> Tensor:
     """(images, width): each channel's mean over the positions, where a depth has positions."""
     return activations.float().mean((2, 3)) if activations.ndim == 4 else activations.float()
@@ -83,16 +76,6 @@ def corners(activations: dict[str, Tensor]) -> Tensor:
     reach = max(early.shape[3] // 6, 1)
     rows = torch.cat([early[:, :, :reach], early[:, :, -reach:]], 2)
     return torch.cat([rows[..., :reach], rows[..., -reach:]], 3).amax((2, 3)).float()
-
-
-def spectrum(pixels: Tensor) -> Tensor:
-    """The input's strength at each spatial frequency, in 8 x 8 blocks.
-
-    The input's mean has its colour, and this has its texture, whatever the backbone has learned.
-    """
-    red, green, blue = pixels.unbind(1)
-    blocks = (red + green + blue).unfold(1, 8, 8).unfold(2, 8, 8)
-    return torch.fft.rfft2(blocks).abs().sqrt().mean((1, 2)).flatten(1)
 
 
 class LeNet(nn.Module):

@@ -7,6 +7,7 @@ import numpy as np
 
 from cdro.data.image_sets import ImageArray, Images, decoded
 from cdro.encoders.backbone import Backbone
+from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, save_features
 from cdro.encoders.settings import ComputeSettings
 
@@ -30,8 +31,6 @@ def extract_features(
 
 
 def _encode(images: Images, body: Backbone, compute: ComputeSettings, to: Path) -> Features:
-    from cdro.encoders.encoder import Encoder  # and with it torch
-
     encoder = Encoder(body, compute)
     if encoder.compute.world.rank == 0:
         return save_features(to, len(images), encoder.encode(images))

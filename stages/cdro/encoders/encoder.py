@@ -1,27 +1,28 @@
 """Running a backbone over many images. Those whose features are in the cache are not run again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 import safetensors.numpy
-import torch
-from torch import nn
 
 from cdro.core.arrays import PENULTIMATE, Floats, Ints, Pixels, chunks
 from cdro.data.image_sets import Images, decoded
 from cdro.encoders.backbone import OF_INPUT, Backbone
-from cdro.encoders.body import Body, Pooled, of_input
-from cdro.encoders.compute import Compute, Halving, tuned_process
+from cdro.encoders.compute import HAS_OPENVINO, Compute
 from cdro.encoders.features import gather
-from cdro.encoders.graph import Runner, faithful_runner
+from cdro.encoders.pixels import of_input
 from cdro.encoders.settings import ComputeSettings
 from cdro.runtime.fingerprint import code_behind, digest
-from cdro.runtime.parallel import progress
+from cdro.runtime.parallel import THREADS, in_parallel, progress
 from cdro.storage.cache import open_cache
 
-LONG_JOB = 1000 * 224**2  # pixels, from which onnxruntime repays the seconds that it takes to start
-LARGEST_GRAPH = 200_000_000  # weights; the export holds several copies of them
+if TYPE_CHECKING:
+    from cdro.encoders.openvino_runner import OpenVinoRunner
+    from cdro.encoders.torch_runner import TorchRunner
+
 BLOCK = 4096  # images that are looked up in the cache, and then held in memory, together
 
 
@@ -30,23 +31,25 @@ class Encoder:
         self.backbone, self.geometry = backbone, backbone.architecture.geometry
         self.compute, self.every_depth = Compute.choose(settings, backbone), every_depth
         self.layers = backbone.architecture.depths if every_depth else [PENULTIMATE]
-        self.graph: Runner | None = None
+        on_cpu = self.compute.device == "cpu"
+        runnable = HAS_OPENVINO and backbone.graph is not None
+        self.by_graph = on_cpu and runnable and not self.compute.compile
         # A CPU is fastest when a batch's activations fit in its cache, and a GPU when it is full.
-        pixels = 2**18 if self.compute.device.type == "cpu" else 2**23
+        pixels = 2**17 if self.by_graph else 2**18 if on_cpu else 2**23
         self.batch_size = max(pixels // self.geometry.size**2, 1)
-        self.halving = Halving(self.batch_size)
         self.encoded = 0  # images that were not in the cache
 
     @cached_property
-    def network(self) -> nn.Module:
-        with torch.random.fork_rng([]):  # building layers draws from the caller's random state
-            network = Pooled(Body(self.backbone), self.layers).to(self.compute.device).eval()
-        for layer in network.modules():
-            if isinstance(layer, nn.Linear | nn.Conv2d):
-                layer.to(self.compute.dtype)  # once, where autocast would cast for every batch
-        if self.compute.compile:
-            network.compile()
-        return network
+    def openvino(self) -> "OpenVinoRunner":
+        from cdro.encoders.openvino_runner import OpenVinoRunner
+
+        return OpenVinoRunner(self.backbone, self.layers, self.compute.dtype, self.batch_size)
+
+    @cached_property
+    def torch(self) -> "TorchRunner":
+        from cdro.encoders.torch_runner import TorchRunner
+
+        return TorchRunner(self.backbone, self.layers, self.compute, self.batch_size)
 
     @cached_property
     def key(self) -> str:
@@ -54,63 +57,52 @@ class Encoder:
         code = code_behind(__file__)
         return digest(self.backbone.digest(), self.layers, self.compute.arithmetic, code)
 
-    def expect(self, count: int) -> None:
-        """Get ready for this many images.
-
-        On a CPU in float32, onnxruntime fuses convolutions with what follows them, and runs a
-        convolutional network a fifth faster than torch. Transformers gain nothing.
-        """
-        compute, size = self.compute, self.geometry.size
-        plain = compute.device.type == "cpu" and compute.dtype == torch.float32
-        if self.graph or count * size**2 < LONG_JOB or compute.compile or not plain:
-            return
-        weights = sum(weight.numel() for weight in self.network.parameters())
-        kernels = sum(weight.numel() for weight in self.network.parameters() if weight.ndim == 4)
-        if 2 * kernels > weights and weights < LARGEST_GRAPH:
-            shape = self.batch_size, size, size, 3
-            images = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
-            self.graph = faithful_runner(self.network, torch.from_numpy(images), self.layers)
-
     def __call__(self, images: Pixels) -> dict[str, Floats]:
-        """One batch's pooled features, from the input to the penultimate layer.
+        """Pooled features, from the input to the penultimate layer."""
+        batches = (images[part] for part in chunks(len(images), self.batch_size))
+        return gather(self.each(batches, len(images)))
 
-        A short batch is padded, since kernels round differently by shape, and an image's features
-        should not depend on its place in the list.
-        """
-        full = np.pad(images, [(0, self.batch_size - len(images)), (0, 0), (0, 0), (0, 0)])
-        parts = self.halving(lambda part: self._features(full[part]), len(full))
-        return {depth: features[: len(images)] for depth, features in gather(parts).items()}
+    def each(self, batches: Iterable[Pixels], count: int) -> Iterator[dict[str, Floats]]:
+        """The features of each batch. They hold `count` images in all, and `batch_size` at most."""
+        if not count:
+            return
+        plain = of_input if self.every_depth else lambda _: {}
+        if self.by_graph:
+            run = self.openvino.prepared(count)
+            yield from chain.from_iterable(
+                in_parallel(lambda b: plain(b) | run(b), batches, THREADS)
+            )
+            return
+        from cdro.encoders.tuning import tuned_process
 
-    def _features(self, full: Pixels) -> dict[str, Floats]:
-        batch, network = torch.from_numpy(full).to(self.compute.device), self.network
-        with torch.inference_mode(), self.compute.autocast():
-            found = map(torch.from_numpy, self.graph(full)) if self.graph else network(batch)
-        depths = of_input(batch) if self.every_depth else {}
-        depths |= zip(self.layers, found, strict=True)
-        return {depth: features.cpu().numpy() for depth, features in depths.items()}
+        with tuned_process():
+            for ready in in_parallel(lambda batch: (batch, plain(batch)), batches, THREADS):
+                yield from (found | self.torch(batch) for batch, found in ready)
 
     def encode(self, images: Images, rows: Ints | None = None) -> Iterator[dict[str, Floats]]:
         """The features of `rows`, or of all the images, in order and a block at a time."""
         rows, world = np.arange(len(images)) if rows is None else rows, self.compute.world
-        with tuned_process(), progress(f"Encoding ({self.compute})", len(rows)) as self.bar:
+        with progress(f"Encoding ({self.compute})", len(rows)) as self.bar:
             for part in chunks(len(rows), BLOCK * world.size):
                 block = rows[part]
-                own = self._block(images, block[world.share(len(block))], len(rows) / len(block))
-                tensors = {d: torch.from_numpy(a).to(self.compute.device) for d, a in own.items()}
-                yield {d: world.gather(t, len(block)).cpu().numpy() for d, t in tensors.items()}
+                own = self._block(images, block[world.share(len(block))])
+                yield {
+                    d: world.gather_array(a, len(block), self.compute.device)
+                    for d, a in own.items()
+                }
             self.bar.set_postfix_str(f"{self.encoded:,} new")
 
-    def _block(self, images: Images, rows: Ints, scale: float) -> dict[str, Floats]:
+    def _block(self, images: Images, rows: Ints) -> dict[str, Floats]:
         # LeNet computes an image's features sooner than the cache can store them.
         if self.backbone.architecture.library == "lenet":
-            return gather(self._run(images, rows, scale))
+            return gather(self._run(images, rows))
         keys = [f"{self.key} {images.digest(row)}" for row in rows]
         with open_cache() as cache:
             with cache.transact(retry=True):
                 entries = [cache.get(key) for key in keys]
             missing = [place for place, entry in enumerate(entries) if entry is None]
             self.bar.update((len(rows) - len(missing)) * self.compute.world.size)
-            batches = self._run(images, rows[missing], scale)
+            batches = self._run(images, rows[missing])
             for batch, part in zip(batches, chunks(len(missing), self.batch_size), strict=True):
                 with cache.transact(retry=True):
                     for number, place in enumerate(missing[part]):
@@ -119,9 +111,8 @@ class Encoder:
         found = gather(map(safetensors.numpy.load, entries))
         return {depth: found[depth] for depth in (*OF_INPUT, *self.layers) if depth in found}
 
-    def _run(self, images: Images, rows: Ints, scale: float) -> Iterator[dict[str, Floats]]:
-        self.expect(round(len(rows) * scale))  # `scale` is the whole job's size, in blocks
-        for batch in decoded(images, rows, self.geometry, self.batch_size):
-            yield self(batch)
-            self.encoded += len(batch) * self.compute.world.size
-            self.bar.update(len(batch) * self.compute.world.size)
+    def _run(self, images: Images, rows: Ints) -> Iterator[dict[str, Floats]]:
+        for found in self.each(decoded(images, rows, self.geometry, self.batch_size), len(rows)):
+            yield found
+            self.encoded += (done := len(found[PENULTIMATE]) * self.compute.world.size)
+            self.bar.update(done)

@@ -1,13 +1,16 @@
 """From a backbone's name to its architecture and the weights that training starts from."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
 
 from cdro.core.arrays import PENULTIMATE
 from cdro.core.errors import CdroError, first_line
 from cdro.data.levels import Scale
 from cdro.encoders.backbone import CORNERS, Architecture, Backbone, lenet
+from cdro.encoders.compute import HAS_OPENVINO
 from cdro.encoders.settings import ModelSettings
 from cdro.runtime.fingerprint import code_behind, digest
 from cdro.storage.cache import open_cache
@@ -30,7 +33,7 @@ def fetch_backbone(settings: ModelSettings, levels: Scale = "own") -> Backbone:
         geometry = geometry.model_copy(update={"resize": geometry.size, "squash": True})
         depths = [*depths[:-1], CORNERS, PENULTIMATE] if backbone.weights else depths
     changed = about.model_copy(update={"geometry": geometry, "depths": depths})
-    return Backbone(changed, backbone.weights)
+    return replace(backbone, architecture=changed)
 
 
 def _cached(settings: ModelSettings) -> Backbone:
@@ -82,4 +85,18 @@ def _pretrained(settings: ModelSettings) -> Backbone:
     about |= {"name": Path(name).name if Path(name).is_dir() else name, "geometry": geometry}
     about |= {"depths": list(depths), "width": depths[PENULTIMATE].shape[1]}
     arrays = {key: value.numpy() for key, value in layers.state_dict().items()}
-    return Backbone(Architecture(frozen=settings.frozen, **about), arrays)
+    return with_graph(Backbone(Architecture(frozen=settings.frozen, **about), arrays))
+
+
+def with_graph(backbone: Backbone) -> Backbone:
+    """A graph takes seconds to make, and serves any weights."""
+    if not HAS_OPENVINO:
+        return backbone
+    from cdro.encoders.graph import graph_of
+
+    layers = backbone.architecture.model_dump(include={"library", "config", "mean", "std"})
+    key = digest(layers, backbone.architecture.geometry.size, code_behind(__file__))
+    with open_cache() as cache:
+        if (content := cache.get(key, retry=True)) is None:
+            cache[key] = content = graph_of(backbone)
+    return replace(backbone, graph=np.frombuffer(content, np.uint8) if content else None)

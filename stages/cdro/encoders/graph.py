@@ -1,59 +1,69 @@
-"""A network as an ONNX graph, and onnxruntime to run it. Both load only when they are used."""
+"""Networks as ONNX graphs."""
 
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from cdro.core.arrays import Array
+from cdro.core.arrays import Floats, Pixels
+from cdro.encoders.backbone import CORNERS, Backbone
+from cdro.encoders.body import Body, Pooled
+from cdro.encoders.pixels import probe
 
-Runner = Callable[[Array], list[Array]]
+LARGEST = 400_000_000  # weights; compiling holds several copies of them
+TOLERANCE = 1e-3
 
 
-def to_graph(network: nn.Module, images: Tensor, outputs: list[str], **about: str) -> bytes:
-    """The contents of an ONNX file whose one input, `images`, is shaped as the one given.
-
-    A file for users has metadata, `about`, and takes batches of any size.
-    """
+def exported(network: nn.Module, images: Pixels, outputs: list[str], optimize: bool = True) -> Any:
+    """A program whose one input, `images`, takes any number of images like those given."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    names: Any = {"input_names": ["images"], "output_names": outputs, "optimize": optimize}
     with warnings.catch_warnings(action="ignore"):
-        names: Any = {"input_names": ["images"], "output_names": outputs}
-        names["dynamic_shapes"] = ({0: "batch"},) if about else None
-        program = torch.onnx.export(network, (images,), verbose=False, **names)
+        example, shapes = (torch.from_numpy(images),), ({0: "batch"},)
+        program = torch.onnx.export(network, example, verbose=False, dynamic_shapes=shapes, **names)
     assert program is not None
-    program.model.metadata_props.update(about)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of the exporting machine
-    return program.model_proto.SerializeToString()
+    return program
 
 
-def runner(graph: bytes) -> Runner:
-    """From images to the graph's outputs, on the CPU with as many threads as torch has."""
-    import onnxruntime
+def graph_of(backbone: Backbone) -> bytes:
+    """An ONNX file's bytes. The weights are its inputs, so it also serves the trained backbone.
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    # Between batches, the cores are wanted for decoding.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    return lambda images: session.run(None, {"images": images})
+    Empty unless the backbone can be exported, and OpenVINO then gives what torch does.
+    """
+    from cdro.encoders.openvino_runner import OpenVinoRunner
 
-
-def faithful_runner(network: nn.Module, images: Tensor, outputs: list[str]) -> Runner | None:
-    """None unless the network can be exported, and then gives what torch does on `images`."""
+    if sum(weight.size for weight in backbone.weights.values()) > LARGEST:
+        return b""
+    about = backbone.architecture
+    depths, images = [*about.depths, CORNERS], probe(3, about.geometry.size)
+    with torch.random.fork_rng([]):
+        network = Pooled(Body(backbone), depths).eval()
     try:
-        run = runner(to_graph(network, images, outputs))
-        return run if difference(run, network, images) <= 1e-4 else None
-    except Exception:  # the exporter's and onnxruntime's errors share no narrower base
-        return None
+        program = exported(
+            network, images[:2], depths, optimize=False
+        )  # which would fold weights in
+        graph = program.model.graph
+        for name in backbone.weights:
+            if (weight := graph.initializers.pop(f"body.layers.{name}", None)) is not None:
+                weight.name, weight.const_value = name, None
+                graph.inputs.append(weight)
+        content = program.model_proto.SerializeToString()
+        whole = replace(backbone, graph=np.frombuffer(content, np.uint8))
+        run = OpenVinoRunner(whole, depths, "float32", 3).compiled(3)
+        return content if difference(run(images).values(), network, images) < TOLERANCE else b""
+    except Exception:  # the exporter's errors share no narrower base
+        return b""
 
 
 @torch.no_grad()
-def difference(run: Runner, network: nn.Module, images: Tensor) -> float:
+def difference(outputs: Iterable[Floats], network: nn.Module, images: Pixels) -> float:
     """The largest between a graph's outputs and the network's, as a share of that output's largest."""
-    pairs = zip(run(images.numpy()), (found.numpy() for found in network(images)), strict=True)
+    pairs = zip(outputs, (own.numpy() for own in network(torch.from_numpy(images))), strict=True)
     return float(np.max([abs(a - b).max() / (abs(b).max() + 1e-30) for a, b in pairs]))

@@ -13,7 +13,7 @@ from cdro.storage.files import files_in
 SOURCE = Path(__file__).parents[2]  # the folder that holds the package
 # The libraries whose releases can change a result, by the name that they are imported under.
 LIBRARIES = {name: name for name in ("numpy", "scipy", "pandas", "matplotlib", "mlxtend", "torch")}
-LIBRARIES |= {name: name for name in ("timm", "transformers", "diffusers", "onnxruntime")}
+LIBRARIES |= {name: name for name in ("timm", "transformers", "diffusers", "openvino")}
 LIBRARIES |= {"PIL": "pillow", "sklearn": "scikit-learn"}
 
 
@@ -26,7 +26,11 @@ def digest(*inputs: object) -> str:
                 with path.open("rb") as file:
                     whole.update(hashlib.file_digest(file, "sha256").digest())
         else:
-            content = item.tobytes() if isinstance(item, np.ndarray) else repr(item).encode()
+            content = (
+                item.ravel().view(np.uint8).data
+                if isinstance(item, np.ndarray)
+                else repr(item).encode()
+            )
             whole.update(hashlib.sha256(content).digest())
     return whole.hexdigest()[:32]
 

@@ -13,28 +13,29 @@ from cdro.core.arrays import chunks
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+THREADS = min(os.cpu_count() or 1, 16)
 
 
 def in_parallel(
     work: Callable[[In], Out], items: Iterable[In], size: int = 256
 ) -> Iterator[list[Out]]:
-    """Results in order, a batch at a time, with the next one under way while each is in use.
+    """Results in order, a batch at a time, with the next two under way while each is in use.
 
     Threads suffice, since Pillow releases the GIL. They get items in parcels, because handing over
     a small image costs as much as decoding it.
     """
-    remaining, threads = iter(items), min(os.cpu_count() or 1, 16)
-    with ThreadPoolExecutor(threads) as pool:
+    remaining = iter(items)
+    with ThreadPoolExecutor(THREADS) as pool:
 
         def start() -> list[Future[list[Out]]]:
             batch = list(islice(remaining, size))
-            parcels = chunks(len(batch), max(len(batch) // (2 * threads), 1))
+            parcels = chunks(len(batch), max(len(batch) // (2 * THREADS), 1))
             return [pool.submit(list, map(work, batch[part])) for part in parcels]
 
-        pending = start()
+        pending, following = start(), start()
         while pending:
             results = [result for parcel in pending for result in parcel.result()]
-            pending = start()
+            pending, following = following, start()
             yield results
 
 

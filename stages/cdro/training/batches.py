@@ -16,7 +16,7 @@ RESIDENT_BYTES = 2**30  # an array up to this size, or to a quarter of a GPU, is
 
 class Batches:
     def __init__(self, array: Array | Rows, compute: Compute) -> None:
-        self.array, self.device, self.world = array, compute.device, compute.world
+        self.array, self.device, self.world = array, torch.device(compute.device), compute.world
         self.resident = None
         if array.nbytes <= RESIDENT_BYTES:
             self.resident = torch.from_numpy(array[:]).to(self.device)

@@ -12,6 +12,7 @@ from cdro.core.arrays import PENULTIMATE, Array, Flags, Floats, Ints, chunks
 from cdro.core.errors import CdroError
 from cdro.encoders.body import as_pixels
 from cdro.encoders.compute import Compute
+from cdro.encoders.tuning import autocast
 from cdro.runtime.parallel import progress
 from cdro.storage.rows import Rows
 from cdro.training.augment import augment
@@ -45,7 +46,7 @@ class Trainer:
         self.body, self.head, self.plan = body, head, plan
         self.settings, self.compute = settings, compute
         self.network = nn.ModuleList([body, head]).to(compute.device)
-        if compute.world.size > 1 and compute.device.type == "cuda":
+        if compute.world.size > 1 and compute.kind == "cuda":
             # torch's own converter would drop the activations that timm folds into its norms.
             from timm.layers.norm_act import convert_sync_batchnorm
 
@@ -133,7 +134,7 @@ class Trainer:
         world = self.compute.world
         if inputs.dtype == torch.uint8:
             inputs = augment(as_pixels(inputs), augmentation, count, world.share(count))
-        with self.compute.autocast():
+        with autocast(self.compute):
             return world.gather(self.forward(inputs)[PENULTIMATE].float(), count)
 
     def _learning_rate(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cdro.core.arrays import Flags
 from cdro.core.errors import CdroError
-from cdro.encoders.backbone import Architecture, Backbone
+from cdro.encoders.backbone import Architecture, Backbone, load_graph, save_graph
 from cdro.encoders.settings import Precision
 from cdro.storage.files import load_arrays, load_json, save_arrays, save_json
 from cdro.training.heads import Head
@@ -38,6 +38,7 @@ class Model:
         if self.backbone:
             about = {"backbone": self.backbone.architecture.model_dump(mode="json")}
             save_arrays(folder / BODY, self.backbone.weights)
+        save_graph(folder, self.backbone.graph if self.backbone else None)
         save_arrays(folder / HEAD, self.head.to_arrays())
         (folder / SEEN).unlink(missing_ok=True)
         if self.seen is not None:
@@ -55,7 +56,8 @@ class Model:
             raise CdroError(cause, advice)
         backbone = None
         if about["backbone"]:
-            backbone = Backbone(Architecture(**about["backbone"]), load_arrays(folder / BODY)[0])
+            weights, graph = load_arrays(folder / BODY)[0], load_graph(folder)
+            backbone = Backbone(Architecture(**about["backbone"]), weights, graph)
         head = Head.from_arrays(load_arrays(folder / HEAD)[0])
         bits = load_arrays(folder / SEEN)[0]["bits"] if (folder / SEEN).is_file() else None
         seen = None if bits is None else np.unpackbits(bits).astype(bool)

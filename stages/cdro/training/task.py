@@ -11,9 +11,10 @@ from cdro.core.arrays import PENULTIMATE
 from cdro.data.index import Index
 from cdro.encoders.backbone import Backbone
 from cdro.encoders.body import Body
-from cdro.encoders.compute import Compute, tuned_process
+from cdro.encoders.compute import Compute, choose_device
 from cdro.encoders.features import PIXELS, Features
 from cdro.encoders.settings import ComputeSettings
+from cdro.encoders.tuning import tuned_process
 from cdro.runtime.fingerprint import code_behind, digest
 from cdro.storage.records import to_arrays
 from cdro.storage.rows import Rows
@@ -48,9 +49,9 @@ class Trained(NamedTuple):
 
 
 def trained(task: Task, plan: Plan, settings: Training) -> Trainer:
-    compute, checkpoint = Compute.choose(task.compute, task.backbone), None
+    compute, checkpoint = _compute(task), None
     body: nn.Module
-    gpus = [compute.device] if compute.device.type == "cuda" else []
+    gpus = [compute.device] if compute.kind == "cuda" else []
     with tuned_process(), torch.random.fork_rng(gpus), torch.enable_grad():
         torch.manual_seed(settings.seed)
         if PIXELS in task.inputs and task.backbone:
@@ -61,13 +62,20 @@ def trained(task: Task, plan: Plan, settings: Training) -> Trainer:
                 name = digest(*start, *to_arrays(plan).values(), settings, code_behind(__file__))
                 checkpoint = task.checkpoints.named(name)
         else:
-            inputs, compute = task.inputs[PENULTIMATE], Compute(compute.device, torch.float32)
+            inputs = task.inputs[PENULTIMATE]
             borrow = settings.borrow if isinstance(settings, RobustTraining) else 0
             body, width = FrozenBody(inputs, plan, borrow), inputs.shape[1]
         head = nn.Linear(width, plan.heads * len(task.index.classes))
         trainer = Trainer(body, head, inputs, plan, settings, compute)
         trainer.run(checkpoint)
     return trainer
+
+
+def _compute(task: Task) -> Compute:
+    """A head's steps are so small that a CPU has done them before a GPU has started."""
+    if PIXELS in task.inputs:
+        return Compute.choose(task.compute, task.backbone)
+    return Compute(choose_device(task.compute.device.replace("auto", "cpu")))
 
 
 def finished(task: Task, trainer: Trainer) -> Trained:

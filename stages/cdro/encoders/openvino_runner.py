@@ -1,0 +1,106 @@
+"""Running a backbone's graph on a CPU, in OpenVINO: twice as fast as torch, and quick to start."""
+
+import os
+import sys
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cdro.core.arrays import Floats, Pixels
+from cdro.core.errors import CdroError, first_line
+from cdro.encoders.backbone import Backbone
+from cdro.encoders.pixels import padded, probe
+from cdro.runtime.fingerprint import digest
+from cdro.runtime.parallel import THREADS
+from cdro.storage.cache import open_cache
+
+# OpenVINO reports each import to its maker, unless it cannot import this package.
+_reporter = sys.modules.get("openvino_telemetry")
+sys.modules["openvino_telemetry"] = _reporter  # type: ignore[assignment]
+import openvino  # noqa: E402
+
+if _reporter is None:
+    del sys.modules["openvino_telemetry"]
+
+CORE = openvino.Core()
+
+
+class OpenVinoRunner:
+    """Each core works on a batch of its own, so call it from several threads."""
+
+    def __init__(self, backbone: Backbone, depths: list[str], dtype: str, size: int) -> None:
+        self.backbone, self.depths, self.side = (
+            backbone,
+            depths,
+            backbone.architecture.geometry.size,
+        )
+        self.batch_size = size
+        self.precision = {"float32": "f32", "bfloat16": "bf16"}[dtype]
+
+    def prepared(self, count: int) -> "Compiled":
+        return self._alone if count == 1 < self.batch_size else self._batched
+
+    @cached_property
+    def _batched(self) -> "Compiled":
+        return self._cached(self.batch_size)
+
+    @cached_property
+    def _alone(self) -> "Compiled":
+        return self._cached(1)
+
+    def _cached(self, size: int) -> "Compiled":
+        """Compiling takes a second. A model also has to predict where no cache can be written."""
+        about = self.depths, size, self.precision, openvino.__version__, Path(__file__)
+        key, stored = digest(self.backbone.digest(), *about), None
+        with suppress(CdroError, OSError), open_cache() as cache:
+            stored = cache.get(key, retry=True)
+        if stored:
+            blob = openvino.Tensor(np.frombuffer(stored, np.uint8))
+            return Compiled(CORE.import_model(blob, "CPU", self._options), self.depths)
+        compiled = self.compiled(size)
+        if size < self.batch_size:  # kernels may round by shape, and one image is then padded
+            images = probe(self.batch_size, self.side)
+            alone, among = compiled(images[:1]), self._batched(images)
+            same = all(np.array_equal(alone[depth], among[depth][:1]) for depth in alone)
+            compiled = compiled if same else self._batched
+        with suppress(CdroError, OSError), open_cache() as cache:
+            cache.set(key, compiled.model.export_model().getvalue(), retry=True)
+        return compiled
+
+    def compiled(self, size: int) -> "Compiled":
+        assert self.backbone.graph is not None
+        try:
+            whole = CORE.read_model(self.backbone.graph.tobytes())
+            images, *weights = whole.get_parameters()
+            for weight in weights:
+                values = np.array(self.backbone.weights[weight.get_friendly_name()])
+                weight.output(0).replace(openvino.op.Constant(values).output(0))
+            model = openvino.Model([whole.output(d).get_node() for d in self.depths], [images])
+            model.reshape([size, self.side, self.side, 3])
+            return Compiled(CORE.compile_model(model, "CPU", self._options), self.depths)
+        except (RuntimeError, KeyError) as error:
+            cause = f"The backbone's graph.onnx cannot be run: {first_line(error)}"
+            raise CdroError(cause, "Copy it again, or delete it to predict with torch.") from error
+
+    @property
+    def _options(self) -> dict[str, object]:
+        limit = os.environ.get("OMP_NUM_THREADS", "")  # which torch and NumPy also keep to
+        threads = int(limit) if limit.isdecimal() else 0
+        return {
+            "INFERENCE_PRECISION_HINT": self.precision,
+            "INFERENCE_NUM_THREADS": threads,
+            "NUM_STREAMS": min(threads or THREADS, THREADS),
+            "ENABLE_CPU_PINNING": False,  # parallel experiments would all take the first cores
+        }
+
+
+class Compiled:
+    def __init__(self, model: Any, depths: list[str]) -> None:
+        self.model, self.depths, self.size = model, depths, model.input(0).shape[0]
+
+    def __call__(self, images: Pixels) -> dict[str, Floats]:
+        found = self.model.create_infer_request().infer([padded(images, self.size)])
+        return {depth: found[place][: len(images)] for place, depth in enumerate(self.depths)}

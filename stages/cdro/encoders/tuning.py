@@ -1,0 +1,63 @@
+"""Getting the most out of torch, on a GPU that may be small and on a CPU."""
+
+import ctypes
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+from cdro.core.arrays import chunks
+from cdro.core.errors import CdroError
+from cdro.encoders.compute import Compute
+
+Out = TypeVar("Out")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # mallopt's options, from malloc.h
+
+
+def autocast(compute: Compute) -> torch.autocast:
+    return torch.autocast(compute.kind, torch.bfloat16, compute.dtype == "bfloat16")
+
+
+class Halving:
+    """Runs a batch in parts, which are made smaller for good when a GPU runs out of memory."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def __call__(self, work: Callable[[slice], Out], count: int) -> list[Out]:
+        while True:
+            try:
+                return [work(part) for part in chunks(count, self.size)]
+            except torch.OutOfMemoryError as error:
+                if min(self.size, count) == 1:
+                    advice = (
+                        "Free some of its memory, use smaller images, or set compute.device=cpu."
+                    )
+                    raise CdroError(
+                        "The GPU has too little memory for one image.", advice
+                    ) from error
+                self.size = -(-min(self.size, count) // 2)
+
+
+@contextmanager
+def tuned_process() -> Iterator[None]:
+    """Speed-ups that affect the whole process, and so are undone afterwards."""
+    benchmark, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    # A confident model's gradients underflow, and a CPU is very slow on denormal numbers.
+    torch.set_flush_denormal(True)
+    libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    if libc:  # keep freed activations, or every step faults their pages in from the kernel again
+        libc.mallopt(M_TRIM_THRESHOLD, -1)
+        libc.mallopt(M_MMAP_MAX, 0)
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = benchmark
+        torch.set_flush_denormal(False)
+        if libc:  # the values that glibc's own tuning settles on
+            libc.mallopt(M_TRIM_THRESHOLD, 2**26)
+            libc.mallopt(M_MMAP_THRESHOLD, 2**25)
+            libc.mallopt(M_MMAP_MAX, 2**16)
+            libc.malloc_trim(0)
