@@ -1,6 +1,7 @@
 """Timing projects from outside, as users drive them."""
 
 import json
+import os
 import re
 import subprocess
 import time
@@ -29,11 +30,12 @@ def timed_run(project, *settings):
         for line in dvc.stdout:
             if stage := re.match(r"Running stage '(\w+)'", line):
                 marks.append((stage[1], time.perf_counter()))
-    assert dvc.returncode == 0
+        _, status, usage = os.wait4(dvc.pid, 0)
+    assert status == 0
     marks.append(("", time.perf_counter()))
     seconds = {name: end - start for (name, start), (_, end) in pairwise(marks)}
     metrics = json.loads((project / "artifacts/metrics.json").read_text())
-    return metrics, seconds | {"in all": sum(seconds.values())}
+    return metrics, seconds | {"in all": sum(seconds.values()), "peak GB": usage.ru_maxrss / 1e6}
 
 
 def seconds_for(work):

@@ -1,7 +1,6 @@
 """What users wait for, beside release 0.1.0 on the same machine. The two take turns."""
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -14,7 +13,6 @@ import inputs
 from cdro.config.params import read_yaml
 from cdro.data.listing import find_images
 from projects import command, new_project, show, timed_run
-from worker import Worker
 
 RELEASED, NAMES = "80da96b", ("0.1.0", "cdro")
 PREDICT = """
@@ -121,18 +119,12 @@ def start_up(folder, given):
     compare("The default run, seconds", folder, measure, given.turns)
 
 
-def with_memory(project, *settings):
-    seconds = timed_run(Path(project), *settings)[1]["in all"]
-    return {"seconds": seconds, "GB": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6}
-
-
 def large(folder, given):
     own = inputs.patterns(folder, 200_000, classes=100, values=10, side=8, suffix=".bmp")
 
     def measure(project, stages):
         settings = ["model.backbone=lenet", "erm.steps=200", "dro.steps=200"]
-        new_project(project, *own)
-        with patch.dict(os.environ), Worker(clean=True) as worker:
-            return worker("released.with_memory", str(project), *settings)
+        seconds = timed_run(new_project(project, *own), *settings)[1]
+        return {name: seconds[name] for name in ("in all", "peak GB")}
 
-    compare("200,000 images, raw files to the report", folder, measure, given.turns)
+    compare("200,000 images, seconds", folder, measure, given.turns)

@@ -1,6 +1,7 @@
 """Pretrained backbones against their own libraries. These download two small models."""
 
 import os
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -150,6 +151,11 @@ print(*[name for name in sys.modules if name.startswith(("torch", "timm", "openv
     options = {"cwd": stored.parent, "env": os.environ | unusable, "text": True}
     (printed,) = subprocess.check_output([sys.executable, "-c", script], **options).split()
     assert float(printed) == pytest.approx(cdro.load(stored, "cpu").predict_proba(IMAGE)[0, 0])
+
+
+def test_a_classifier_that_has_predicted_can_be_sent_to_another_process(stored):
+    expected = (model := cdro.load(stored, "cpu")).predict_proba(IMAGE)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(IMAGE), expected)
 
 
 def test_a_damaged_graph_is_named_and_the_model_works_without_it(stored):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from cdro.encoders.torch_runner import TorchRunner
 
 BLOCK = 4096  # images that are looked up in the cache, and then held in memory, together
+STORED = 64  # images in one of the cache's transactions, which a kill would lose
 
 
 class Encoder:
@@ -38,6 +39,12 @@ class Encoder:
         pixels = 2**17 if self.by_graph else 2**18 if on_cpu else 2**23
         self.batch_size = max(pixels // self.geometry.size**2, 1)
         self.encoded = 0  # images that were not in the cache
+
+    def __getstate__(self) -> dict[str, object]:
+        """A compiled graph cannot be sent to another process, which makes its own."""
+        return {
+            name: value for name, value in vars(self).items() if name not in ("openvino", "bar")
+        }
 
     @cached_property
     def openvino(self) -> "OpenVinoRunner":
@@ -102,11 +109,12 @@ class Encoder:
                 entries = [cache.get(key) for key in keys]
             missing = [place for place, entry in enumerate(entries) if entry is None]
             self.bar.update((len(rows) - len(missing)) * self.compute.world.size)
-            batches = self._run(images, rows[missing])
-            for batch, part in zip(batches, chunks(len(missing), self.batch_size), strict=True):
+            batches, places = self._run(images, rows[missing]), iter(missing)
+            while ready := list(islice(batches, -(-STORED // self.batch_size))):
+                new = gather(ready)
                 with cache.transact(retry=True):
-                    for number, place in enumerate(missing[part]):
-                        one = {d: np.ascontiguousarray(a[[number]]) for d, a in batch.items()}
+                    for number, place in enumerate(islice(places, len(new[PENULTIMATE]))):
+                        one = {d: np.ascontiguousarray(a[[number]]) for d, a in new.items()}
                         cache[keys[place]] = entries[place] = safetensors.numpy.save(one)
         found = gather(map(safetensors.numpy.load, entries))
         return {depth: found[depth] for depth in (*OF_INPUT, *self.layers) if depth in found}

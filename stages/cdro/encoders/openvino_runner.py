@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -100,7 +101,10 @@ class OpenVinoRunner:
 class Compiled:
     def __init__(self, model: Any, depths: list[str]) -> None:
         self.model, self.depths, self.size = model, depths, model.input(0).shape[0]
+        self.own = threading.local()  # making a request waits for another thread's batch
 
     def __call__(self, images: Pixels) -> dict[str, Floats]:
-        found = self.model.create_infer_request().infer([padded(images, self.size)])
+        if not hasattr(self.own, "request"):
+            self.own.request = self.model.create_infer_request()
+        found = self.own.request.infer([padded(images, self.size)])
         return {depth: found[place][: len(images)] for place, depth in enumerate(self.depths)}

@@ -131,7 +131,10 @@ def diagnose(
 
 
 def cramers_v(sizes: Ints) -> float:
-    from scipy.stats.contingency import association
-
+    """SciPy's takes longer to import than the rest of the stage takes to run."""
     table = sizes[sizes.any(axis=1)][:, sizes.any(axis=0)]
-    return association(table) if min(table.shape) > 1 else 0.0
+    if min(table.shape) < 2:
+        return 0.0
+    by_chance = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    chi_squared = np.sum((table - by_chance) ** 2 / by_chance)
+    return float(np.sqrt(chi_squared / table.sum() / (min(table.shape) - 1)))
