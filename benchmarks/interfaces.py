@@ -1,6 +1,5 @@
 """The time of each way in: DVC, the `cdro` command and Python."""
 
-import subprocess
 import sys
 from functools import partial
 from statistics import median
@@ -9,38 +8,9 @@ import numpy as np
 
 import cdro
 import inputs
-from cdro.config.params import read_yaml
 from projects import command, new_project, seconds_for, show, timed_run
 
-WARM = """
-import sys, time
-from cdro.project.template import stage
-for _ in range(2):
-    start = time.perf_counter()
-    for name in sys.argv[1:]:
-        stage(name)
-print(time.perf_counter() - start)
-"""
-LOAD = "import cdro; cdro.load().encoder.network"  # which is otherwise built on first use
-
-
-def overhead(folder, given):
-    """`dvc repro`, less the same stages in a process that has run them once already.
-
-    Training is cut to 20 steps, which changes no overhead and keeps its noise out of the difference.
-    """
-    columns = {}
-    for turn in range(3):
-        project = new_project(folder / str(turn), settings=["erm.steps=20", "dro.steps=20"])
-        whole, stages = timed_run(project)[1]["in all"], read_yaml(project / "dvc.yaml")["stages"]
-        warm = subprocess.check_output([sys.executable, "-c", WARM, *stages], cwd=project)
-        work = float(warm.split()[-1])
-        columns[f"turn {turn + 1}"] = {
-            "dvc repro": whole,
-            "the work": work,
-            "overhead": whole - work,
-        }
-    show("The default, seconds", columns)
+LOAD = "import sys, cdro; cdro.load().predict(sys.argv[1])"
 
 
 def main(folder, given):
@@ -65,7 +35,7 @@ def _uses(project, files):
         "cdro export": run("cdro", "export"),
         "cdro predict, 1 image": run("cdro", "predict", files[0]),
         f"cdro predict, {len(files):,}": run("cdro", "predict", "new"),
-        "cdro.load, with imports": run(sys.executable, "-c", LOAD),
+        "cdro.load and predict, with imports": run(sys.executable, "-c", LOAD, files[0]),
         "predict, 1 image": median(seconds_for(lambda: model.predict(files[0])) for _ in range(5)),
         "predict, 500": seconds_for(lambda: model.predict(files[:500])),
     }

@@ -17,7 +17,7 @@ from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.body import Body, as_pixels
 from cdro.encoders.compute import Compute
 from cdro.encoders.encoder import Encoder
-from cdro.encoders.fetch import with_graph
+from cdro.encoders.fetch import fetch_backbone, with_graph
 from cdro.encoders.settings import ComputeSettings
 from cdro.encoders.tuning import autocast, tuned_process
 from cdro.groups.groups import Groups
@@ -89,10 +89,14 @@ def bare_training(file, settings):
 
 
 @cache
-def ready(precision="auto", every_depth=False):
+def ready(precision="auto", every_depth=False, default=False):
     """A classifier as it is in the middle of a long job."""
-    head = Head(np.zeros((2, RESNET.width)), np.zeros(2))
-    model = Model(["a", "b"], with_graph(Body(Backbone(RESNET, {})).as_backbone()), head, precision)
+    if default:
+        backbone = fetch_backbone(resolve({"dataset": "custom"}).model)
+    else:
+        backbone = with_graph(Body(Backbone(RESNET, {})).as_backbone())
+    head = Head(np.zeros((2, backbone.architecture.width)), np.zeros(2))
+    model = Model(["a", "b"], backbone, head, precision)
     classifier = Classifier(model)
     classifier.encoder = Encoder(model.body, ComputeSettings(precision=precision), every_depth)
     return classifier
@@ -104,16 +108,16 @@ def prediction(file, settings, **options):
     return rate(len(files), lambda: classifier.predict_proba(files))
 
 
-def features(file, settings):
+def features(file, settings, **options):
     """At every depth, and into an empty cache. The files are hashed ahead, as `prepare` does."""
-    encoder, files = ready(every_depth=True).encoder, np.load(file)["images"].tolist()
+    encoder, files = ready(every_depth=True, **options).encoder, np.load(file)["images"].tolist()
     images = ImageFiles(files, [sha256(Path(name).read_bytes()).hexdigest() for name in files])
     with empty_cache():
         return rate(len(files), lambda: list(encoder.encode(images)))
 
 
-def bare_prediction(file, settings):
+def bare_prediction(file, settings, **options):
     stay_tuned()
-    encoder = ready().encoder
-    images = np.zeros((len(np.load(file)["images"]), 224, 224, 3), np.uint8)
+    encoder = ready(**options).encoder
+    images = np.zeros((len(np.load(file)["images"]), *[encoder.geometry.size] * 2, 3), np.uint8)
     return rate(len(images), lambda: encoder(images))

@@ -1,27 +1,37 @@
-"""Time and memory at 20,000 and 200,000 small images, with 100 classes and 1,000 groups."""
+"""Whether `fit`, `audit` and `discover` take ten times as long on ten times the images.
 
-import resource
-from pathlib import Path
+The backbone is a small one, so that the rest of the work shows.
+"""
+
+import os
+import subprocess
+from time import perf_counter
 
 import inputs
-from projects import new_project, show, timed_run
-from worker import Worker
+from projects import show
+
+SMALL = ["--backbone=timm/resnet18.a1_in1k", "-Smodel.size=32"]
 
 
-def measure(project):
-    seconds = timed_run(Path(project), "erm.steps=200", "dro.steps=200")[1]
-    return seconds | {
-        "peak memory, GB": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    }
+def measure(*words):
+    start = perf_counter()
+    with subprocess.Popen(["cdro", *words], stdout=subprocess.DEVNULL) as program:
+        _, status, usage = os.wait4(program.pid, 0)
+    assert status == 0
+    return perf_counter() - start, usage.ru_maxrss / 1e6
 
 
 def main(folder, given):
     columns = {}
-    for count in (20_000, 200_000):
-        own = inputs.patterns(
-            folder / str(count), count, classes=100, values=10, side=8, suffix=".bmp"
-        )
-        project = new_project(folder / f"{count}/project", *own, ["model.backbone=lenet"])
-        with Worker() as worker:  # whose children are this run's alone
-            columns[f"{count:,}"] = worker("scale.measure", str(project))
-    show("Stage, seconds", columns)
+    for count in (1_000, 10_000, 100_000):  # the first also puts the models and words in the cache
+        place = folder / str(count)
+        images, concepts = inputs.patterns(place, count, 10, 4, side=32, suffix=".jpg")
+        named = [images, *SMALL, "--concepts", concepts]
+        found = {
+            "fit": measure("fit", *named, "--out", place / "fit"),
+            "audit": measure("audit", *named, "--model", place / "fit/model", "--out", place / "a"),
+            "discover": measure("discover", images, *SMALL, "--out", place / "found"),
+        }
+        columns[f"{count:,}: seconds"] = {name: own[0] for name, own in found.items()}
+        columns[f"{count:,}: GB"] = {name: own[1] for name, own in found.items()}
+    show("Images", columns)

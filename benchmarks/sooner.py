@@ -1,51 +1,54 @@
-"""Time from raw files to a worst-group accuracy, on full CMNIST.
+"""From Waterbirds' raw files to a graded model, beside DFR with the same backbone and cores.
 
-The rivals have the true groups and the paper's settings, and keep their best epoch on
-validation. cdro runs through DVC at growing budgets, each in a new project, until it has passed all.
+Each is a new process, and cdro has an empty cache. Both choose on val, DFR by its true groups.
 """
 
+import json
+from statistics import median
+from time import perf_counter
+
+import numpy as np
+
+import cdro
 import inputs
-from projects import new_project, seconds_for, show, timed_run
+from cdro.groups.groups import Groups
+from projects import command, show
 from worker import Worker
 
 
 def main(folder, given):
-    data = ["dataset=cmnist", *([f"data.root={given.mnist.resolve()}"] if given.mnist else [])]
-    worst, erm, whole, best_epoch = {}, {}, {}, {}
-
-    def ours(name, *settings):
-        metrics, seconds = timed_run(new_project(folder / str(len(worst))), *data, *settings)
-        worst[name], erm[name], whole[name] = (
-            100 * metrics["worst_group"],
-            seconds["train_erm"],
-            seconds["in all"],
-        )
-        return worst[name]
-
-    ours("recipe=paper", "recipe=paper")
-    painting = seconds_for(lambda: inputs.digits(folder, given.mnist))
-    job = "worker.best_accuracy", str(folder / "digits.npz"), inputs.SGD
-    with Worker() as worker:
-        erm["plain loop"] = worker(*job, "plain", 5, robust=False)[2]
-    rivals = {"plain loop": "plain"} | ({"WILDS": "wilds"} if given.peers else {})
-    for name, trainer in rivals.items():
-        with Worker(given.peers) as worker:
-            best, until, seconds = worker(*job, trainer, 20)
-        worst[name], best_epoch[name], whole[name] = (
-            100 * best,
-            painting + until,
-            painting + seconds,
-        )
-    target = max(worst.values())
-    for steps in (75, 150, 300, 600, 1200, 2000):
-        if ours(f"tuned, {steps} steps", f"erm.steps={steps}", f"dro.steps={steps}") > target:
-            break
-    show(
-        "Colored MNIST",
-        {
-            "worst group": worst,
-            "ERM, seconds": erm,
-            "to the best epoch": best_epoch,
-            "in all": whole,
-        },
+    data = cdro.read(given.photographs.resolve(), settings={"dataset": "waterbirds"})
+    index, file = data.index, str(folder / "birds.npz")
+    groups = Groups.of(index, data.truth.attributes).ids
+    np.savez(
+        file, images=data.images.files, labels=index.labels, groups=groups, splits=index.splits
     )
+
+    def ours(seed):
+        words = [
+            "cdro",
+            "fit",
+            given.photographs,
+            "--concepts",
+            given.concepts,
+            "-Sdataset=waterbirds",
+        ]
+        with inputs.empty_cache():
+            command(None, *words, f"-Sseed={seed}", "--out", out := folder / str(seed))
+        return json.loads((out / "metrics.json").read_text())["worst_group"]
+
+    def dfr(seed):
+        with Worker(given.peers) as worker:
+            return worker("rival_encoders.dfr", file, seed)
+
+    found = {"cdro": [], "DFR": []}
+    for seed in range(given.turns):
+        for runs, route in zip(found.values(), (ours, dfr), strict=True):
+            start = perf_counter()
+            runs.append((100 * route(seed), perf_counter() - start))
+    columns = {}
+    for name, runs in found.items():
+        worst, seconds = zip(*runs, strict=True)
+        columns[name] = {"worst group": np.mean(worst), "seconds": median(seconds)}
+        columns[name] |= {"fastest": min(seconds), "slowest": max(seconds)}
+    show("Waterbirds", columns)

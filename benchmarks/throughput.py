@@ -5,6 +5,7 @@ They take turns, so that a busy spell slows all alike, and the first turn is a w
 
 import os
 from collections import defaultdict
+from itertools import product
 from statistics import median
 
 import inputs
@@ -13,6 +14,7 @@ from projects import show
 from worker import Worker
 
 WORKERS = min(os.cpu_count(), 8)
+DEFAULT = {"default": True}
 
 
 def contest(title, file, settings, entries, turns, peers=None, apart=False):
@@ -73,7 +75,22 @@ def resnet(folder, given, batch_size, steps):
     photos = inputs.photographs(folder, given.photographs, batch_size * steps)
     entries = training(given.peers) | at_equal_precision("ours.training")
     title, settings = f"ResNet-50, batches of {batch_size}", inputs.SGD | {"batch_size": batch_size}
-    contest(title, photos, settings, entries, 1, given.peers, apart=batch_size > 32)
+    contest(title, photos, settings, entries, given.turns, given.peers, apart=batch_size > 32)
+
+
+def encoder(folder, given):
+    """The default backbone from JPEG files. Each rival has the settings that suit it best."""
+    photos = inputs.photographs(folder, given.photographs, 320)
+    entries = {"cdro": ("ours.features", DEFAULT), "bare model": ("ours.bare_prediction", DEFAULT)}
+    for library, size, workers in product(("transformers", "timm"), (8, 32), (0, WORKERS)):
+        name, options = f"{library}, {size}, {workers} workers", {"batch_size": size}
+        entries[name] = "rival_encoders.loop", options | {"library": library, "workers": workers}
+    for library in ("transformers", "timm"):
+        entries[f"{library}, cast"] = "rival_encoders.loop", {"library": library, "cast": True}
+    entries["transformers, float32"] = "rival_encoders.loop", {"autocast": False}
+    if given.peers:
+        entries["FiftyOne"] = "rival_encoders.fiftyone", {"batch_size": 8, "workers": 0}
+    contest("DINOv2-small, from JPEG files", photos, {}, entries, given.turns, given.peers)
 
 
 def jpeg(folder, given):

@@ -8,8 +8,6 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from types import SimpleNamespace
 
-import numpy as np
-
 import rivals
 
 
@@ -52,28 +50,6 @@ def prediction(file, settings, batch_size=None, **options):
         len(data),
         lambda: rivals.predict(model, data, batch_size or settings["batch_size"], **options),
     )
-
-
-def best_accuracy(file, settings, trainer, epochs, **options):
-    """Test worst-group accuracy at the best epoch on validation, the seconds until then, and in all."""
-    start, splits = time.perf_counter(), np.load(file)["splits"]
-    train, val, test = (rivals.Images(file, splits == split) for split in range(3))
-    model, records = rivals.network(train), []
-    training = getattr(rivals, trainer)(model, train, SimpleNamespace(**settings), **options)
-
-    def worst(data):
-        right = rivals.predict(model, data, 128) == data.labels
-        return min(right[data.groups == group].mean() for group in np.unique(data.groups))
-
-    for _ in range(epochs):
-        next(training)
-        score, paused = worst(val), time.perf_counter()
-        records.append(
-            (score, worst(test) if score >= max(records, default=[0])[0] else 0, paused - start)
-        )
-        print(f"Epoch {len(records)}: {records[-1]}")
-        start += time.perf_counter() - paused
-    return *max(records)[1:], records[-1][2]
 
 
 if __name__ == "__main__":

@@ -167,3 +167,8 @@ def test_images_that_dvc_would_commit_to_git_are_refused(tmp_path):
     make_photos(tmp_path / "mine", 4)
     with pytest.raises(CdroError, match="git does not ignore mine"):
         project.call(last="configure")
+
+
+def test_a_projects_first_experiment_gives_no_warning(tmp_path):
+    Project(tmp_path).run("cdro", "init", ".")
+    assert "WARNING" not in Project(tmp_path).run("dvc", "exp", "run", "fetch_backbone")

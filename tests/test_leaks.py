@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance
 
 import cdro
+from cdro.data.image_sets import decoded
+from cdro.data.images import Geometry
 from cdro.data.index import Index
 from cdro.data.splits import NOT_GIVEN, settle_splits
 from photos import make_photos
@@ -169,9 +172,12 @@ def test_odd_names_and_labels_come_back_in_through_groups_csv(tmp_path, fit):
 
 def test_several_processes_read_as_one_does_and_name_a_bad_file(tmp_path, monkeypatch):
     make_photos(tmp_path, 40)
-    alone = cdro.read(tmp_path).table
-    monkeypatch.setattr("cdro.data.read.MANY", 1)
-    assert cdro.read(tmp_path).table.equals(alone)
+    alone, geometry = cdro.read(tmp_path), Geometry(size=16, resize=16)
+    pixels = partial(decoded, alone.images, np.arange(39, 0, -1), geometry, 7)
+    expected = np.concatenate([*pixels()])
+    monkeypatch.setattr("cdro.runtime.parallel.MANY", 1)
+    assert cdro.read(tmp_path).table.equals(alone.table)
+    np.testing.assert_array_equal(np.concatenate([*pixels()]), expected)
     (tmp_path / "bar/1.jpg").write_text("no")
     with pytest.raises(cdro.CdroError, match=r"1\.jpg: not an image"):
         cdro.read(tmp_path)

@@ -125,7 +125,8 @@ def test_the_report_in_a_browser(project):
 
 def test_each_method_trains_its_own_head_on_the_stored_features(project, tmp_path, monkeypatch):
     copy = Project(shutil.copytree(project.folder, tmp_path / "copy"))
-    monkeypatch.delattr(Encoder, "__call__")
+    monkeypatch.delattr(Encoder, "openvino")
+    monkeypatch.delattr(Encoder, "torch")
     used, heads = {}, set()
     for method in ("erm", "reweight", "jtt", "dfr", "oracle"):
         copy.set({"method": method})

@@ -133,11 +133,13 @@ def test_a_project_gives_the_same_result(photos, fitted, tmp_path):
 def test_a_new_prompt_embeds_no_image_and_one_that_matches_nothing_makes_no_groups(
     photos, fitted, monkeypatch
 ):
-    monkeypatch.delattr(Encoder, "__call__")
+    monkeypatch.delattr(Encoder, "openvino")
+    monkeypatch.delattr(Encoder, "torch")
     absent = {"meal": {"soup": "A family eating soup in a kitchen", "cake": "A wedding cake"}}
-    result = cdro.fit(photos, concepts=absent, settings=SMALL)
-    assert "“A wedding cake” matches nothing" in result.report
-    assert (result.metrics["shortcut"], result.metrics["worst_group"]) == ("cannot tell", None)
+    for rule in ("joint", "published"):
+        result = cdro.fit(photos, concepts=absent, settings=SMALL | {"labels.rule": rule})
+        assert "“A wedding cake” matches nothing" in result.report
+        assert (result.metrics["shortcut"], result.metrics["worst_group"]) == ("cannot tell", None)
 
 
 def test_a_model_with_no_text_half_is_refused(photos):

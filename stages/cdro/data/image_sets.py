@@ -14,7 +14,7 @@ from cdro.core.arrays import Array, Ints, Pixels, chunks
 from cdro.core.errors import CdroError
 from cdro.data.images import Geometry, open_image, png, to_square
 from cdro.data.levels import Scale
-from cdro.runtime.parallel import in_parallel
+from cdro.runtime.parallel import in_parallel, over_files
 from cdro.storage.rows import Rows
 
 File = str | zipfile.Path | bytes  # a path, a member of an archive, or the content itself
@@ -24,6 +24,13 @@ def content_of(file: File) -> bytes:
     if isinstance(file, bytes):
         return file
     return (Path(file) if isinstance(file, str) else file).read_bytes()
+
+
+def _checked(file: File, digest: str) -> bytes:
+    """So that the cache never files one picture's features under another's hash."""
+    if hashlib.sha256(content := content_of(file)).hexdigest() != digest:
+        raise CdroError(f"{file!s} has changed since the data was read.\nRun again.")
+    return content
 
 
 @dataclass(frozen=True)
@@ -39,11 +46,7 @@ class ImageFiles:
         return self.digests[row]
 
     def content(self, row: int) -> bytes:
-        """Checked, so that the cache never files one picture's features under another's hash."""
-        content = content_of(self.files[row])
-        if hashlib.sha256(content).hexdigest() != self.digests[row]:
-            raise CdroError(f"{self.files[row]!s} has changed since the data was read.\nRun again.")
-        return content
+        return _checked(self.files[row], self.digests[row])
 
     def open(self, row: int, side: int, levels: Scale | None = None) -> Image.Image:
         return open_image(self.content(row), side, levels or self.levels)
@@ -76,5 +79,13 @@ def decoded(images: Images, rows: Ints, geometry: Geometry, size: int) -> Iterat
     sides = geometry.size, geometry.resize
     if isinstance(images, ImageArray) and (images.cropped or {*sides} == {images.pixels.shape[1]}):
         return (images.pixels[rows[part]] for part in chunks(len(rows), size))
-    opened = partial(images.open, side=geometry.resize, levels=geometry.levels)
-    return map(np.stack, in_parallel(lambda row: to_square(opened(row), geometry), rows, size))
+    if isinstance(images, ImageArray):
+        squares = in_parallel(lambda row: to_square(images.open(row, 0), geometry), rows, size)
+        return map(np.stack, squares)
+    files = [images.files[row] for row in rows]
+    pairs = list(zip(files, map(images.digest, rows), strict=True))
+    return map(np.stack, over_files(partial(_square, geometry), pairs, files, size))
+
+
+def _square(geometry: Geometry, pair: tuple[File, str]) -> Array:
+    return to_square(open_image(_checked(*pair), geometry.resize, geometry.levels), geometry)

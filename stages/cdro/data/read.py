@@ -2,17 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-import joblib
 import numpy as np
 import pandas as pd
 
 from cdro.core import limits
-from cdro.core.arrays import Array, Ints, chunks
+from cdro.core.arrays import Array, Ints
 from cdro.core.errors import CdroError, some
 from cdro.core.limits import check_limit
 from cdro.data import celeba, custom, duplicates, painted_digits, waterbirds
@@ -24,10 +24,8 @@ from cdro.data.levels import Levels, Scale, common_levels
 from cdro.data.settings import DataSettings
 from cdro.data.source import Source
 from cdro.data.splits import NOT_GIVEN, settle_splits
-from cdro.runtime.parallel import in_parallel, progress
+from cdro.runtime.parallel import over_files, progress
 
-TINY, MANY = 4000, 30_000  # bytes in a file, and files that repay starting processes
-Opened = tuple[str, Array, Levels | None]
 READERS: dict[str, Callable[[DataSettings], Source]] = {
     "embedded_digits": painted_digits.read_embedded,
     "full_digits": painted_digits.read_full,
@@ -112,42 +110,33 @@ def _open_all(files: list[str], sign: bool) -> tuple[list[str], Array, dict[int,
     digests: list[str] = []
     ranges: dict[int, Levels] = {}
     with progress("Reading", len(files)) as bar:
-        for batch in _batches(decoder, sign, files):
-            signatures += [] if decoder.faults else [np.stack([own for _, own, _ in batch])]
-            ranges |= {len(digests) + n: found for n, (_, _, found) in enumerate(batch) if found}
-            digests += [digest for digest, _, _ in batch]
+        for batch in over_files(partial(_open, sign), files, files):
+            for row, one in enumerate(batch, len(digests)):
+                if one.fault:
+                    decoder.faults[Path(files[row])] = one.fault
+                if one.levels:
+                    ranges[row] = one.levels
+            signatures += [] if decoder.faults else [np.stack([one.signature for one in batch])]
+            digests += [one.digest for one in batch]
             bar.update(len(batch))
     decoder.check(len(files), "Replace them, correct their paths, or take them out of the data.")
     return digests, np.concatenate(signatures), ranges
 
 
-def _batches(decoder: Decoder, sign: bool, files: list[str]) -> Iterator[list[Opened]]:
-    """On tiny files, threads mostly wait for one another, and take nearly twice as long as one."""
-    sample = map(Path, files[:: len(files) // 100 + 1])
-    if not all(file.is_file() and file.stat().st_size < TINY for file in sample):
-        yield from in_parallel(partial(_open, decoder, sign), files)
-        return
-    workers = min(joblib.cpu_count(), 8) if len(files) >= MANY else 1
-    jobs = (joblib.delayed(_open_batch)(sign, files[part]) for part in chunks(len(files), 1024))
-    for batch, faults in joblib.Parallel(workers, return_as="generator")(jobs):
-        decoder.faults |= faults
-        yield batch
+class Opened(NamedTuple):
+    digest: str
+    signature: Array
+    levels: Levels | None = None
+    fault: str = ""
 
 
-def _open_batch(sign: bool, files: list[str]) -> tuple[list[Opened], dict[Path, str]]:
-    decoder = Decoder()
-    return [_open(decoder, sign, file) for file in files], decoder.faults
-
-
-def _open(decoder: Decoder, sign: bool, file: str) -> Opened:
+def _open(sign: bool, file: str) -> Opened:
     try:
         with open(file, "rb") as stream:  # noqa: PTH123
             content = stream.read()
         image = open_image(content, duplicates.SIDE)
     except (OSError, UnreadableImageError) as error:
-        decoder.faults[Path(file)] = (
-            "missing" if isinstance(error, FileNotFoundError) else str(error)
-        )
-        return "", np.empty(0), None
+        fault = "missing" if isinstance(error, FileNotFoundError) else str(error)
+        return Opened("", np.empty(0), fault=fault)
     signature = duplicates.signature(image) if sign else np.empty(0)
-    return hashlib.sha256(content).hexdigest(), signature, image.info.get("range")
+    return Opened(hashlib.sha256(content).hexdigest(), signature, image.info.get("range"))

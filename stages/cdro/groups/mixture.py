@@ -1,12 +1,13 @@
 """One mixture over all of an attribute's values, with shares that depend on the class."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
-from cdro.core.arrays import Floats, Ints
+from cdro.core.arrays import Floats, Ints, chunks
 from cdro.core.moments import sums_by
 from cdro.data.index import UNKNOWN
 
@@ -27,10 +28,10 @@ class Mixture:
     ) -> tuple[Self, Floats]:
         """Expectation-maximisation from `posterior`, (images, values). Returns the new one too."""
         weights, width = posterior, scores.shape[1]
+        parts = _parts(scores)
         for _ in range(STEPS):
             means = weights.T @ scores / (weights.sum(axis=0)[:, None] + 1e-9)
-            pairs = zip(means, weights.T, strict=True)
-            scatters = np.stack([(scores - m).T * w @ (scores - m) for m, w in pairs])
+            scatters = reduce(np.add, (_scatters(scores[p], weights[p], means) for p in parts))
             common = scatters.sum(axis=0) / len(scores) + 1e-6 * np.eye(width)
             own = scatters / (posterior.sum(axis=0)[:, None, None] + 1e-9)
             mixture = cls(means, POOLING * common + (1 - POOLING) * own)
@@ -52,12 +53,27 @@ class Mixture:
     def _distances(self, scores: Floats) -> Floats:
         """Squared Mahalanobis distances, (images, values)."""
         whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances))
-        whitened = (w @ (scores - m).T for m, w in zip(self.means, whiteners, strict=True))
-        return np.stack([np.square(z).sum(axis=0) for z in whitened]).T
+        whitened = (whiteners @ _offsets(scores[part], self.means) for part in _parts(scores))
+        return np.hstack([np.einsum("vwi,vwi->vi", z, z) for z in whitened]).T
 
     def _log_density(self, distances: Floats) -> Floats:
         spread = np.linalg.slogdet(self.covariances).logabsdet
         return -((TAILS + self.means.shape[1]) * np.log1p(distances / TAILS) + spread) / 2
+
+
+def _parts(scores: Floats) -> list[slice]:
+    """Of a size that keeps the offsets from every mean in the processor's cache."""
+    return [*chunks(len(scores), max(2**16 // (scores.shape[1] + 1) ** 2, 64))]
+
+
+def _offsets(scores: Floats, means: Floats) -> Floats:
+    """(values, width, images)"""
+    return np.ascontiguousarray(scores.T) - means[..., None]
+
+
+def _scatters(scores: Floats, weights: Floats, means: Floats) -> Floats:
+    offsets = _offsets(scores, means)
+    return (offsets * np.ascontiguousarray(weights.T)[:, None]) @ offsets.mT
 
 
 def with_known(posterior: Floats, known: Ints) -> Floats:

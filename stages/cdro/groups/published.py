@@ -79,4 +79,5 @@ class PublishedRule:
 
 def fit_published_rule(concept: EmbeddedConcept, depth: str, seed: int) -> PublishedRule:
     cavs = one_against_rest(concept.features[depth], concept.codes, seed)
-    return PublishedRule(concept.values, Detection(shown=True, depth=depth), cavs, seed)
+    detection = Detection(shown=concept.origin != "unmatched", depth=depth)
+    return PublishedRule(concept.values, detection, cavs, seed)

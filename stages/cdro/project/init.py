@@ -4,7 +4,10 @@ import os
 import re
 import shutil
 import subprocess
+from io import StringIO
 from pathlib import Path
+
+from ruamel.yaml import YAML
 
 from cdro.concepts.collect import check_named, photographs
 from cdro.config.params import Tree, given_in
@@ -18,6 +21,7 @@ from cdro.project.watched import common_folder
 from cdro.storage.files import save_text
 
 COPIED = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
+UNMADE = {"hash": "md5", "md5": "f" * 32}
 
 
 def make_project(folder: Path, params: Tree) -> None:
@@ -47,6 +51,7 @@ def make_project(folder: Path, params: Tree) -> None:
     # DVC would commit the user's images along with an experiment.
     inside = (path for path in inputs.values() if not Path(path).is_absolute())
     files[".gitignore"] += "".join(re.sub(r"([*?[\\ ])", r"\\\1", f"/{path}\n") for path in inside)
+    files["dvc.lock"] = _lock_before_any_run(files["dvc.yaml"])
     files |= {"params.yaml": new_params(params)} | {f"{p}/.gitkeep": "" for p in PATHS.values()}
     for name, text in files.items():
         save_text(folder / name, text)
@@ -58,6 +63,16 @@ def make_project(folder: Path, params: Tree) -> None:
     _git(folder, "add", "--force", "--", *files, RELEASE)
     _git(folder, "commit", "--message=Start a Concept DRO project")
     print(f"Made a project in {folder}. Go there, and run `dvc repro`.")
+
+
+def _lock_before_any_run(pipeline: str) -> str:
+    """`dvc exp run` warns of each output that has no hash, so each gets one that no file has."""
+    stages = {
+        name: {"cmd": stage["cmd"], "outs": [{"path": out, **UNMADE} for out in stage["outs"]]}
+        for name, stage in YAML(typ="safe").load(pipeline)["stages"].items()
+    }
+    YAML().dump({"schema": "2.0", "stages": stages}, text := StringIO())
+    return text.getvalue()
 
 
 def _survey(settings: DataSettings) -> dict[str, Path]:

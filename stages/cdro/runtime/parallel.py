@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -14,6 +15,7 @@ from cdro.core.arrays import chunks
 In = TypeVar("In")
 Out = TypeVar("Out")
 THREADS = min(os.cpu_count() or 1, 16)
+TINY, MANY = 4000, 30_000  # bytes in a file, and files that repay starting processes
 
 
 def in_parallel(
@@ -37,6 +39,25 @@ def in_parallel(
             results = [result for parcel in pending for result in parcel.result()]
             pending, following = following, start()
             yield results
+
+
+def over_files(
+    work: Callable[[In], Out], items: Sequence[In], files: Sequence[object], size: int = 256
+) -> Iterator[list[Out]]:
+    """As `in_parallel`, for work on `files` that can be sent to another process.
+
+    On tiny files, threads mostly wait for one another, and take nearly twice as long as one.
+    """
+    paths = (Path(f) if isinstance(f, str) else None for f in files[:: len(files) // 100 + 1])
+    if not all(path and path.is_file() and path.stat().st_size < TINY for path in paths):
+        return in_parallel(work, items, size)
+    batches = (map(work, items[part]) for part in chunks(len(items), size))
+    if len(items) < MANY:
+        return map(list, batches)
+    import joblib
+
+    processes = joblib.Parallel(min(joblib.cpu_count(), 8), return_as="generator")
+    return processes(map(joblib.delayed(list), batches))
 
 
 def progress(description: str, total: int, unit: str = "image", done: int = 0) -> "tqdm[Any]":
