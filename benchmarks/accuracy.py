@@ -59,11 +59,8 @@ def ablation(root, scratch):
 
 
 def backbones(root, scratch):
-    changes = {"resnet50": {}, "facebook/dinov2-base": {"model.size": 168}}
-    given = root / "waterbirds", root / "concepts"
-    return {
-        n: means(*given, **WATERBIRDS, **{"model.backbone": n}, **s) for n, s in changes.items()
-    }
+    given, names = (root / "waterbirds", root / "concepts"), ("resnet50", "facebook/dinov2-base")
+    return {name: means(*given, **WATERBIRDS, **{"model.backbone": name}) for name in names}
 
 
 def prompts(root, scratch):

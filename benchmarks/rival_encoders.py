@@ -58,6 +58,7 @@ def fiftyone(file, settings, batch_size, workers):
     import fiftyone
     from fiftyone.utils.transformers import FiftyOneTransformer, FiftyOneTransformerConfig
 
+    fiftyone.config.show_progress_bars = False
     sizes = {"size": {"shortest_edge": RESIZE}, "crop_size": {"height": SIZE, "width": SIZE}}
     about = {
         "name_or_path": NAME,

@@ -225,7 +225,8 @@ def test_a_checkpoint_that_lacks_weights_is_refused(tmp_path):
 def test_a_vision_transformer_of_timms_takes_another_size(tmp_path):
     name, file = "vit_tiny_patch16_224", tmp_path / "mine.pth"
     torch.save(timm.create_model(name).state_dict(), file)
-    options = {"pretrained_cfg_overlay": {"file": str(file)}, "num_classes": 0, "img_size": 96}
+    overlay = {"file": str(file), "custom_load": False}
+    options = {"pretrained_cfg_overlay": overlay, "num_classes": 0, "img_size": 96}
     theirs = timm.create_model(name, pretrained=True, **options).eval()
     encoder = encoder_of(backbone=name, weights=file, size=96)
     pixels = to_square(IMAGE, encoder.geometry)[None]

@@ -83,7 +83,7 @@ class Encoder:
         from cdro.encoders.tuning import tuned_process
 
         with tuned_process():
-            for ready in in_parallel(lambda batch: (batch, plain(batch)), batches, THREADS):
+            for ready in in_parallel(lambda batch: (batch, plain(batch)), batches, 2):
                 yield from (found | self.torch(batch) for batch, found in ready)
 
     def encode(self, images: Images, rows: Ints | None = None) -> Iterator[dict[str, Floats]]:

@@ -31,7 +31,8 @@ def spectrum(images: Pixels) -> Floats:
 
 def padded(images: Pixels, size: int) -> Pixels:
     """Kernels round differently by shape, and features should not depend on a batch's length."""
-    return np.pad(images, [(0, size - len(images)), (0, 0), (0, 0), (0, 0)])
+    lacking = size - len(images)
+    return np.pad(images, [(0, lacking), (0, 0), (0, 0), (0, 0)]) if lacking else images
 
 
 def probe(count: int, side: int) -> Pixels:

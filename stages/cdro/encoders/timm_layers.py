@@ -34,7 +34,7 @@ def pretrained(
 ) -> tuple[nn.Module, dict[str, Any]]:
     """The layers, and the fields of their `Architecture`. `weights` replaces the hub's."""
     name = name.removeprefix("timm/")
-    overlay = {"file": str(weights)} if weights else None
+    overlay = {"file": str(weights), "custom_load": weights.suffix == ".npz"} if weights else None
     model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0)
     data = resolve_model_data_config(model)
     _, height, size = data["input_size"]

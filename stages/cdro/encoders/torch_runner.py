@@ -1,5 +1,6 @@
 """Running a backbone in torch: on a GPU, and on a CPU for one that has no graph."""
 
+from contextlib import nullcontext
 from functools import cached_property
 
 import torch
@@ -11,7 +12,7 @@ from cdro.encoders.body import Body, Pooled
 from cdro.encoders.compute import Compute
 from cdro.encoders.features import gather
 from cdro.encoders.pixels import padded
-from cdro.encoders.tuning import Halving, autocast
+from cdro.encoders.tuning import Halving, autocast, full_float32
 
 
 class TorchRunner:
@@ -36,7 +37,10 @@ class TorchRunner:
         return {depth: features[: len(images)] for depth, features in gather(parts).items()}
 
     def _features(self, images: Pixels) -> dict[str, Floats]:
-        batch, network = torch.from_numpy(images).to(self.compute.device), self.network
-        with torch.inference_mode(), autocast(self.compute):
+        batch, network = torch.tensor(images, device=self.compute.device), self.network
+        exact = (
+            nullcontext() if self.compute.compile else full_float32()
+        )  # which the compiler refuses
+        with torch.inference_mode(), autocast(self.compute), exact:
             found = network(batch)
         return {depth: own.cpu().numpy() for depth, own in zip(self.depths, found, strict=True)}

@@ -4,7 +4,7 @@ import ctypes
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -17,7 +17,19 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # mallopt's options
 
 
 def autocast(compute: Compute) -> torch.autocast:
-    return torch.autocast(compute.kind, torch.bfloat16, compute.dtype == "bfloat16")
+    """Each weight is cast once in a pass anyway, and a cached cast cannot be replayed."""
+    return torch.autocast(compute.kind, torch.bfloat16, compute.dtype == "bfloat16", False)
+
+
+@contextmanager
+def full_float32() -> Iterator[None]:
+    """A GPU's convolutions otherwise round float32 to 10 bits, and differ from a CPU's by 0.3%."""
+    convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
 
 
 class Halving:
@@ -43,8 +55,13 @@ class Halving:
 
 @contextmanager
 def tuned_process() -> Iterator[None]:
-    """Speed-ups that affect the whole process, and so are undone afterwards."""
-    benchmark, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    """Settings that affect the whole process, and so are undone afterwards."""
+    cudnn = torch.backends.cudnn  # whose quickest kernels give other numbers in every run
+    before, cudnn.benchmark, cudnn.deterministic = (
+        (cudnn.benchmark, cudnn.deterministic),
+        False,
+        True,
+    )
     # A confident model's gradients underflow, and a CPU is very slow on denormal numbers.
     torch.set_flush_denormal(True)
     libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -54,7 +71,7 @@ def tuned_process() -> Iterator[None]:
     try:
         yield
     finally:
-        torch.backends.cudnn.benchmark = benchmark
+        cudnn.benchmark, cudnn.deterministic = before
         torch.set_flush_denormal(False)
         if libc:  # the values that glibc's own tuning settles on
             libc.mallopt(M_TRIM_THRESHOLD, 2**26)

@@ -10,7 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from cdro.core.arrays import PENULTIMATE, Array, Flags, Floats, Ints, chunks
 from cdro.core.errors import CdroError
-from cdro.encoders.body import as_pixels
+from cdro.encoders.body import Body, as_pixels
 from cdro.encoders.compute import Compute
 from cdro.encoders.tuning import autocast
 from cdro.runtime.parallel import progress
@@ -23,12 +23,14 @@ from cdro.training.history import History
 from cdro.training.methods import Plan
 from cdro.training.objectives import Criterion
 from cdro.training.optimizer import Optimizer
+from cdro.training.replay import Forward, replayed
 from cdro.training.settings import Training
 
 # A budget of steps has this many checkpoints, or fewer if validation would take over a third of the
 # time. A budget of epochs has one after each.
 CHECKPOINTS = 20
 WARM_UP = 0.05  # of the cosine schedule's steps
+REPLAYED = 30  # steps, from which a recording of their kernels repays its making
 
 
 class Trainer:
@@ -53,7 +55,7 @@ class Trainer:
             convert_sync_batchnorm(self.network)
         if compute.compile:
             body.compile()
-        self.forward = body
+        self.forward: Forward = body
         if compute.world.size > 1:  # the head needs no averaging: every process has the whole loss
             self.forward = DistributedDataParallel(body, find_unused_parameters=True)
         self.batches = Batches(inputs, compute)
@@ -73,6 +75,11 @@ class Trainer:
             self.rounds = [(part.stop - part.start) * settings.batch_size for part in parts]
         self.steps = sum(math.ceil(images / settings.batch_size) for images in self.rounds)
         self.step = 0
+        alone = compute.kind == "cuda" and compute.world.size == 1 and not compute.compile
+        if alone and isinstance(body, Body) and self.steps >= REPLAYED:
+            shape = settings.batch_size, *inputs.shape[1:]
+            pixels = as_pixels(torch.zeros(shape, dtype=torch.uint8, device=compute.device))
+            self.forward = replayed(body, pixels, compute)
 
     def run(self, checkpoint: Checkpoint | None = None) -> History:
         """Train, and leave the network at the selected checkpoint."""

@@ -56,7 +56,8 @@ class GroupDROLoss(nn.Module):
                 cause = f"groups should be integers from 0 to {len(zeros) - 1}. {error}"
                 raise CdroError(cause) from error
             if self.training:
-                means = zeros.index_add(0, groups, losses.to(zeros.dtype)) / counts
+                # On a GPU, `index_add` would sum in another order every time.
+                means = zeros.index_put((groups,), losses.to(zeros.dtype), accumulate=True) / counts
                 stepped = self.log_weights.add(means + self.bonus, alpha=self.step_size)
                 finite = means.isfinite().all()
                 self.log_weights = self._normalised(stepped).where(finite, self.log_weights)
