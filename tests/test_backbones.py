@@ -22,7 +22,7 @@ from cdro.data.images import to_square
 from cdro.encoders import body
 from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.body import Body
-from cdro.encoders.compute import choose_device
+from cdro.encoders.compute import choose_device, has_fast_bfloat16
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.fetch import fetch_backbone
 from cdro.encoders.graph import graph_of
@@ -129,7 +129,31 @@ def test_an_images_features_are_the_same_alone_and_anywhere_in_any_batch():
         for depth, features in encoder(images[rows]).items():
             np.testing.assert_array_equal(features, together[depth][rows])
     exact = by_torch(backbone)(images)["penultimate"]
-    assert (unit(exact) * unit(together["penultimate"])).sum(axis=1).min() > 0.995
+    assert (unit(exact) * unit(together["penultimate"])).sum(axis=1).min() > 0.97
+    assert (encoder.precision == "int8") == has_fast_bfloat16("cpu")
+
+
+@pytest.mark.skipif(not has_fast_bfloat16("cpu"), reason="needs a processor with 8-bit products")
+def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path):
+    torch.manual_seed(0)
+    model = transformers.ViTModel(transformers.ViTConfig(**TINY | {"intermediate_size": 512}))
+
+    def precision(asked="auto", **settings):
+        name = saved(tmp_path, model, transformers.ViTImageProcessor())
+        backbone = fetch_backbone(ModelSettings(backbone=name, **settings))
+        return Encoder(backbone, ComputeSettings(device="cpu", precision=asked)).precision
+
+    assert precision() == "int8"
+    assert precision("bfloat16") == precision(frozen=False) == "bfloat16"
+    # The same function, but with one feature so large that it leaves no bits for the others.
+    named = dict(model.named_parameters())
+    (gain,) = (weight for name, weight in named.items() if name.endswith("layernorm_after.weight"))
+    (reader,) = (
+        w for n, w in named.items() if n.endswith(("intermediate.dense.weight", "fc1.weight"))
+    )
+    gain.data[0] *= 1000
+    reader.data[:, 0] /= 1000
+    assert precision() == "bfloat16"
 
 
 @pytest.fixture

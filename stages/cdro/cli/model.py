@@ -40,4 +40,4 @@ def export(output: Path, model: Path | None, force: bool) -> None:
 
     exact, in_use = export_onnx(stored, output)
     print(f"Wrote {output}. On test patterns, it is within {exact:.0e} of torch in float32,")
-    print(f"and within {in_use:.0e} of `cdro predict` here. bfloat16 can move a close call more.")
+    print(f"and within {in_use:.0e} of `cdro predict` here. Its rounding can tip a close call.")

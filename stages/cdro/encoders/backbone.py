@@ -35,6 +35,7 @@ class Architecture(Record):
     depths: list[str]
     width: int  # of the penultimate layer
     frozen: bool
+    int8: bool = False  # whether its features survive 8-bit matrix products
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def _runs_on(device: str) -> bool:
 
 def has_fast_bfloat16(device: str) -> bool:
     if device == "cpu" and HAS_OPENVINO:
-        from cdro.encoders.openvino_runner import CORE
+        from cdro.encoders.openvino_library import CORE
 
         return "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     import torch

@@ -35,6 +35,9 @@ class Encoder:
         on_cpu = self.compute.device == "cpu"
         runnable = HAS_OPENVINO and backbone.graph is not None
         self.by_graph = on_cpu and runnable and not self.compute.compile
+        # Processors that have bfloat16 also have instructions for 8-bit products.
+        free = self.by_graph and settings.precision == "auto" and self.compute.dtype == "bfloat16"
+        self.precision = "int8" if free and backbone.architecture.int8 else self.compute.dtype
         # A CPU is fastest when a batch's activations fit in its cache, and a GPU when it is full.
         pixels = 2**17 if self.by_graph else 2**18 if on_cpu else 2**23
         self.batch_size = max(pixels // self.geometry.size**2, 1)
@@ -50,7 +53,7 @@ class Encoder:
     def openvino(self) -> "OpenVinoRunner":
         from cdro.encoders.openvino_runner import OpenVinoRunner
 
-        return OpenVinoRunner(self.backbone, self.layers, self.compute.dtype, self.batch_size)
+        return OpenVinoRunner(self.backbone, self.layers, self.precision, self.batch_size)
 
     @cached_property
     def torch(self) -> "TorchRunner":
@@ -62,7 +65,8 @@ class Encoder:
     def key(self) -> str:
         """A hash of all that decides an image's features, apart from the image."""
         code = code_behind(__file__)
-        return digest(self.backbone.digest(), self.layers, self.compute.arithmetic, code)
+        arithmetic = self.precision, self.compute.arithmetic
+        return digest(self.backbone.digest(), self.layers, arithmetic, code)
 
     def __call__(self, images: Pixels) -> dict[str, Floats]:
         """Pooled features, from the input to the penultimate layer."""
@@ -89,7 +93,8 @@ class Encoder:
     def encode(self, images: Images, rows: Ints | None = None) -> Iterator[dict[str, Floats]]:
         """The features of `rows`, or of all the images, in order and a block at a time."""
         rows, world = np.arange(len(images)) if rows is None else rows, self.compute.world
-        with progress(f"Encoding ({self.compute})", len(rows)) as self.bar:
+        where = str(self.compute).replace(self.compute.dtype, self.precision)
+        with progress(f"Encoding ({where})", len(rows)) as self.bar:
             for part in chunks(len(rows), BLOCK * world.size):
                 block = rows[part]
                 own = self._block(images, block[world.share(len(block))])

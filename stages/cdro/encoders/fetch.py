@@ -10,7 +10,7 @@ from cdro.core.arrays import PENULTIMATE
 from cdro.core.errors import CdroError, first_line
 from cdro.data.levels import Scale
 from cdro.encoders.backbone import CORNERS, Architecture, Backbone, lenet
-from cdro.encoders.compute import HAS_OPENVINO
+from cdro.encoders.compute import HAS_OPENVINO, has_fast_bfloat16
 from cdro.encoders.settings import ModelSettings
 from cdro.runtime.fingerprint import code_behind, digest
 from cdro.storage.cache import open_cache
@@ -92,11 +92,18 @@ def with_graph(backbone: Backbone) -> Backbone:
     """A graph takes seconds to make, and serves any weights."""
     if not HAS_OPENVINO:
         return backbone
-    from cdro.encoders.graph import graph_of
+    from cdro.encoders.graph import graph_of, survives_int8
 
     layers = backbone.architecture.model_dump(include={"library", "config", "mean", "std"})
     key = digest(layers, backbone.architecture.geometry.size, code_behind(__file__))
     with open_cache() as cache:
-        if (content := cache.get(key, retry=True)) is None:
+        if not (content := cache.get(key, retry=True)):
             cache[key] = content = graph_of(backbone)
-    return replace(backbone, graph=np.frombuffer(content, np.uint8) if content else None)
+    if not content:
+        return backbone
+    backbone, about = (
+        replace(backbone, graph=np.frombuffer(content, np.uint8)),
+        backbone.architecture,
+    )
+    int8 = about.frozen and has_fast_bfloat16("cpu") and survives_int8(backbone)
+    return replace(backbone, architecture=about.model_copy(update={"int8": int8}))

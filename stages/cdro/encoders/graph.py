@@ -11,12 +11,14 @@ import torch
 from torch import nn
 
 from cdro.core.arrays import Floats, Pixels
+from cdro.core.moments import unit
 from cdro.encoders.backbone import CORNERS, Backbone
 from cdro.encoders.body import Body, Pooled
 from cdro.encoders.pixels import probe
 
 LARGEST = 400_000_000  # weights; compiling holds several copies of them
 TOLERANCE = 1e-3
+COSINE = 0.985  # on noise, where DINOv2 has 0.99, as it does on photographs
 
 
 def exported(network: nn.Module, images: Pixels, outputs: list[str], optimize: bool = True) -> Any:
@@ -60,6 +62,21 @@ def graph_of(backbone: Backbone) -> bytes:
         return content if difference(run(images).values(), network, images) < TOLERANCE else b""
     except Exception:  # the exporter's errors share no narrower base
         return b""
+
+
+def survives_int8(backbone: Backbone) -> bool:
+    """Whether it has matrix products to speed up, and every depth's features then stay alike."""
+    from cdro.encoders.openvino_runner import OpenVinoRunner
+
+    sizes = [(weight.ndim == 2, weight.size) for weight in backbone.weights.values()]
+    if np.average([flat for flat, _ in sizes], weights=[size for _, size in sizes]) < 0.5:
+        return False
+    depths, images = backbone.architecture.depths, probe(4, backbone.architecture.geometry.size)
+    with torch.random.fork_rng([]), torch.no_grad():
+        exact = Pooled(Body(backbone), depths).eval()(torch.from_numpy(images))
+    rounded = OpenVinoRunner(backbone, depths, "int8", 4).compiled(4)(images).values()
+    pairs = zip(exact, rounded, strict=True)
+    return all(np.vecdot(unit(a.numpy()), unit(b)).mean() > COSINE for a, b in pairs)
 
 
 @torch.no_grad()

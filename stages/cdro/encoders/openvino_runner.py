@@ -1,7 +1,6 @@
-"""Running a backbone's graph on a CPU, in OpenVINO: twice as fast as torch, and quick to start."""
+"""Running a backbone's graph on a CPU, in OpenVINO, which is faster than torch and starts sooner."""
 
 import os
-import sys
 import threading
 from contextlib import suppress
 from functools import cached_property
@@ -13,33 +12,28 @@ import numpy as np
 from cdro.core.arrays import Floats, Pixels
 from cdro.core.errors import CdroError, first_line
 from cdro.encoders.backbone import Backbone
+from cdro.encoders.openvino_library import CORE, openvino
 from cdro.encoders.pixels import padded, probe
+from cdro.encoders.quantise import quantise
 from cdro.runtime.fingerprint import digest
 from cdro.runtime.parallel import THREADS
 from cdro.storage.cache import open_cache
 
-# OpenVINO reports each import to its maker, unless it cannot import this package.
-_reporter = sys.modules.get("openvino_telemetry")
-sys.modules["openvino_telemetry"] = _reporter  # type: ignore[assignment]
-import openvino  # noqa: E402
-
-if _reporter is None:
-    del sys.modules["openvino_telemetry"]
-
-CORE = openvino.Core()
+HINTS = {"float32": "f32", "bfloat16": "bf16", "int8": "bf16"}  # for what is not a matrix product
+SOURCES = Path(__file__), Path(__file__).with_name("quantise.py")
 
 
 class OpenVinoRunner:
     """Each core works on a batch of its own, so call it from several threads."""
 
-    def __init__(self, backbone: Backbone, depths: list[str], dtype: str, size: int) -> None:
+    def __init__(self, backbone: Backbone, depths: list[str], precision: str, size: int) -> None:
         self.backbone, self.depths, self.side = (
             backbone,
             depths,
             backbone.architecture.geometry.size,
         )
         self.batch_size = size
-        self.precision = {"float32": "f32", "bfloat16": "bf16"}[dtype]
+        self.precision = precision
 
     def prepared(self, count: int) -> "Compiled":
         return self._alone if count == 1 < self.batch_size else self._batched
@@ -54,7 +48,7 @@ class OpenVinoRunner:
 
     def _cached(self, size: int) -> "Compiled":
         """Compiling takes a second. A model also has to predict where no cache can be written."""
-        about = self.depths, size, self.precision, openvino.__version__, Path(__file__)
+        about = self.depths, size, self.precision, openvino.__version__, *SOURCES
         key, stored = digest(self.backbone.digest(), *about), None
         with suppress(CdroError, OSError), open_cache() as cache:
             stored = cache.get(key, retry=True)
@@ -81,6 +75,8 @@ class OpenVinoRunner:
                 weight.output(0).replace(openvino.op.Constant(values).output(0))
             model = openvino.Model([whole.output(d).get_node() for d in self.depths], [images])
             model.reshape([size, self.side, self.side, 3])
+            if self.precision == "int8":
+                quantise(model)
             return Compiled(CORE.compile_model(model, "CPU", self._options), self.depths)
         except (RuntimeError, KeyError) as error:
             cause = f"The backbone's graph.onnx cannot be run: {first_line(error)}"
@@ -91,7 +87,7 @@ class OpenVinoRunner:
         limit = os.environ.get("OMP_NUM_THREADS", "")  # which torch and NumPy also keep to
         threads = int(limit) if limit.isdecimal() else 0
         return {
-            "INFERENCE_PRECISION_HINT": self.precision,
+            "INFERENCE_PRECISION_HINT": HINTS[self.precision],
             "INFERENCE_NUM_THREADS": threads,
             "NUM_STREAMS": min(threads or THREADS, THREADS),
             "ENABLE_CPU_PINNING": False,  # parallel experiments would all take the first cores
