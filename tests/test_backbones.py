@@ -182,6 +182,23 @@ def test_a_classifier_that_has_predicted_can_be_sent_to_another_process(stored):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(IMAGE), expected)
 
 
+def test_several_processes_decode_as_one_does_and_name_a_bad_file(stored, monkeypatch):
+    files, model = (
+        [stored.parent / f"{number}.png" for number in range(40)],
+        cdro.load(stored, "cpu"),
+    )
+    for number, file in enumerate(files):
+        IMAGE.rotate(9 * number).save(file, compress_level=1)
+    expected = model.predict_proba(files)
+    monkeypatch.setattr("cdro.runtime.parallel.THREADS", 8)
+    monkeypatch.setattr("cdro.runtime.parallel.MANY_FOR_MANY_CORES", 1)
+    np.testing.assert_array_equal(model.predict_proba(files), expected)
+    monkeypatch.chdir(stored.parent)  # after the processes have started
+    files[7].write_text("no")
+    with pytest.raises(CdroError, match=r"^  7\.png: not an image.*\n1 of 40"):
+        model.predict([file.name for file in files])
+
+
 def test_a_damaged_graph_is_named_and_the_model_works_without_it(stored):
     expected, graph = cdro.load(stored, "cpu").predict_proba(IMAGE), stored / "graph.onnx"
     assert str(Path(cdro.__file__).parent).encode() not in graph.read_bytes()

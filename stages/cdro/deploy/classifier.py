@@ -13,10 +13,10 @@ from pydantic import ValidationError
 
 from cdro.core.arrays import PENULTIMATE, Array, Floats
 from cdro.core.errors import CdroError, some, suggest
-from cdro.data.images import Decoder, as_shown, to_square
+from cdro.data.images import Decoder, Geometry, as_shown, to_square
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.settings import DEVICES, ComputeSettings
-from cdro.runtime.parallel import in_parallel
+from cdro.runtime.parallel import over_files
 from cdro.storage.files import Folder
 from cdro.training.heads import held_out, reader, softmax
 from cdro.training.model import Model
@@ -49,17 +49,24 @@ class Classifier:
 
     def batches(self, pictures: Sequence[Picture], decoder: Decoder) -> Iterator[Floats]:
         """Probabilities, a batch at a time. `decoder` notes the files that fail."""
-        pixels = in_parallel(partial(_pixels, decoder), pictures, self.encoder.batch_size)
-        features = self.encoder.each(map(np.stack, pixels), len(pictures))
+        work = partial(_pixels, self.encoder.geometry)
+
+        def pixels() -> Iterator[Array]:
+            for batch in over_files(work, pictures, pictures, self.encoder.batch_size):
+                decoder.faults.update(fault for _, faults in batch for fault in faults.items())
+                yield np.stack([image for image, _ in batch])
+
+        features = self.encoder.each(pixels(), len(pictures))
         return map(self.model.head.probabilities, features)
 
 
-def _pixels(decoder: Decoder, picture: Picture) -> Array:
+def _pixels(geometry: Geometry, picture: Picture) -> tuple[Array, dict[Path, str]]:
+    """With the file's fault, if it has one, since this may run in another process."""
     if isinstance(picture, Image.Image):
-        return to_square(as_shown(picture, decoder.geometry.levels), decoder.geometry)
+        return to_square(as_shown(picture, geometry.levels), geometry), {}
     if not isinstance(picture, str | os.PathLike):
         raise CdroError("Give paths or Pillow images. Image.fromarray makes one of an array.")
-    return decoder(Path(picture))
+    return (decoder := Decoder(geometry))(Path(picture)), decoder.faults
 
 
 class EmbeddingClassifier:

@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,30 +16,17 @@ from cdro.core.arrays import chunks
 In = TypeVar("In")
 Out = TypeVar("Out")
 THREADS = min(os.cpu_count() or 1, 16)
-TINY, MANY = 4000, 30_000  # bytes in a file, and files that repay starting processes
+TINY = 4000  # bytes in a file
+# The files that repay starting processes: tiny ones, and any where threads would queue for Python.
+MANY, MANY_FOR_MANY_CORES = 30_000, 3000
 
 
 def in_parallel(
     work: Callable[[In], Out], items: Iterable[In], size: int = 256
 ) -> Iterator[list[Out]]:
-    """Results in order, a batch at a time, with the next two under way while each is in use.
-
-    Threads suffice, since Pillow releases the GIL. They get items in parcels, because handing over
-    a small image costs as much as decoding it.
-    """
-    remaining = iter(items)
+    """Results in order, a batch at a time, with the next two under way while each is in use."""
     with ThreadPoolExecutor(THREADS) as pool:
-
-        def start() -> list[Future[list[Out]]]:
-            batch = list(islice(remaining, size))
-            parcels = chunks(len(batch), max(len(batch) // (2 * THREADS), 1))
-            return [pool.submit(list, map(work, batch[part])) for part in parcels]
-
-        pending, following = start(), start()
-        while pending:
-            results = [result for parcel in pending for result in parcel.result()]
-            pending, following = following, start()
-            yield results
+        yield from _in_order(pool, work, items, size)
 
 
 def over_files(
@@ -46,18 +34,51 @@ def over_files(
 ) -> Iterator[list[Out]]:
     """As `in_parallel`, for work on `files` that can be sent to another process.
 
-    On tiny files, threads mostly wait for one another, and take nearly twice as long as one.
+    Pillow releases the GIL for only part of its work. So 16 threads decode no more photographs than 5
+    processes do, and on tiny files two threads take longer than one.
     """
-    paths = (Path(f) if isinstance(f, str) else None for f in files[:: len(files) // 100 + 1])
-    if not all(path and path.is_file() and path.stat().st_size < TINY for path in paths):
+    sample = files[:: len(files) // 100 + 1]
+    paths = [Path(file) for file in sample if isinstance(file, str | os.PathLike)]
+    if len(paths) < len(sample):
         return in_parallel(work, items, size)
-    batches = (map(work, items[part]) for part in chunks(len(items), size))
-    if len(items) < MANY:
-        return map(list, batches)
-    import joblib
+    tiny = all(path.is_file() and path.stat().st_size < TINY for path in paths)
+    if (tiny and len(items) >= MANY) or (THREADS > 4 and len(items) >= MANY_FOR_MANY_CORES):
+        from joblib import cpu_count
+        from joblib.externals.loky import get_reusable_executor
 
-    processes = joblib.Parallel(min(joblib.cpu_count(), 8), return_as="generator")
-    return processes(map(joblib.delayed(list), batches))
+        pool = get_reusable_executor(min(cpu_count(), 8))
+        here = partial(_from_folder, Path.cwd(), work)
+        results = chain.from_iterable(
+            _in_order(pool, here, items, max(size, 1024 if tiny else 256))
+        )
+        return iter(lambda: list(islice(results, size)), [])
+    if tiny:
+        return ([*map(work, items[part])] for part in chunks(len(items), size))
+    return in_parallel(work, items, size)
+
+
+def _from_folder(folder: Path, work: Callable[[In], Out], item: In) -> Out:
+    """A process outlives its job, and the next job's paths may start from another folder."""
+    os.chdir(folder)
+    return work(item)
+
+
+def _in_order(
+    pool: Executor, work: Callable[[In], Out], items: Iterable[In], size: int
+) -> Iterator[list[Out]]:
+    """Workers get items in parcels, because handing over a small image costs as much as decoding it."""
+    remaining = iter(items)
+
+    def start() -> list[Future[list[Out]]]:
+        batch = list(islice(remaining, size))
+        parcels = chunks(len(batch), max(len(batch) // (2 * THREADS), 1))
+        return [pool.submit(list, map(work, batch[part])) for part in parcels]
+
+    pending, following = start(), start()
+    while pending:
+        results = [result for parcel in pending for result in parcel.result()]
+        pending, following = following, start()
+        yield results
 
 
 def progress(description: str, total: int, unit: str = "image", done: int = 0) -> "tqdm[Any]":

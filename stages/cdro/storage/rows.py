@@ -37,5 +37,4 @@ class Rows:
         return self.shape[0]
 
     def __getitem__(self, rows: slice | Ints) -> Array:
-        found = np.load(self.path, mmap_mode="r")[rows]
-        return np.array(found) if isinstance(found, np.memmap) else found
+        return np.require(np.load(self.path, mmap_mode="r")[rows], requirements="WE")
