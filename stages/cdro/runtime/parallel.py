@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
+from multiprocessing import current_process
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,7 +43,8 @@ def over_files(
     if len(paths) < len(sample):
         return in_parallel(work, items, size)
     tiny = all(path.is_file() and path.stat().st_size < TINY for path in paths)
-    if (tiny and len(items) >= MANY) or (THREADS > 4 and len(items) >= MANY_FOR_MANY_CORES):
+    repays = (tiny and len(items) >= MANY) or (THREADS > 4 and len(items) >= MANY_FOR_MANY_CORES)
+    if repays and not current_process().daemon:  # which may start no others
         from joblib import cpu_count
         from joblib.externals.loky import get_reusable_executor
 

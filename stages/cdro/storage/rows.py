@@ -37,4 +37,4 @@ class Rows:
         return self.shape[0]
 
     def __getitem__(self, rows: slice | Ints) -> Array:
-        return np.require(np.load(self.path, mmap_mode="r")[rows], requirements="WE")
+        return np.require(np.asarray(np.load(self.path, mmap_mode="r")[rows]), requirements="W")
