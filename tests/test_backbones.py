@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 import timm
@@ -30,6 +31,8 @@ from cdro.encoders.pixels import of_input
 from cdro.encoders.settings import ComputeSettings, ModelSettings
 from cdro.encoders.timm_layers import TimmLayers
 from cdro.encoders.transformers_layers import TransformersLayers
+from cdro.encoders.tuning import tuned_process
+from cdro.runtime.parallel import over_files
 from cdro.training.heads import Head
 from cdro.training.model import Model
 
@@ -128,6 +131,9 @@ def test_an_images_features_are_the_same_alone_and_anywhere_in_any_batch():
     for rows in ([5], [6, 0], [3, 2, 1, 0, 4]):
         for depth, features in encoder(images[rows]).items():
             np.testing.assert_array_equal(features, together[depth][rows])
+    last = Encoder(backbone, ComputeSettings(device="cpu"), every_depth=False)(images)
+    np.testing.assert_array_equal(last.pop("penultimate"), together["penultimate"])
+    assert not last
     exact = by_torch(backbone)(images)["penultimate"]
     assert (unit(exact) * unit(together["penultimate"])).sum(axis=1).min() > 0.97
     assert (encoder.precision == "int8") == has_fast_bfloat16("cpu")
@@ -193,20 +199,59 @@ def test_several_processes_decode_as_one_does_and_name_a_bad_file(stored, monkey
     monkeypatch.setattr("cdro.runtime.parallel.THREADS", 8)
     monkeypatch.setattr("cdro.runtime.parallel.MANY_FOR_MANY_CORES", 1)
     np.testing.assert_array_equal(model.predict_proba(files), expected)
-    monkeypatch.chdir(stored.parent)  # after the processes have started
+    assert os.getpid() not in next(over_files(lambda _: os.getpid(), files, files))
+    assert joblib.Parallel(2)(joblib.delayed(abs)(n) for n in (-1, 2)) == [1, 2]
+    monkeypatch.chdir(stored.parent)
     files[7].write_text("no")
     with pytest.raises(CdroError, match=r"^  7\.png: not an image.*\n1 of 40"):
         model.predict([file.name for file in files])
 
 
-def test_a_damaged_graph_is_named_and_the_model_works_without_it(stored):
+@pytest.mark.parametrize("fate", ["cut short", "another model's", "deleted", "no OpenVINO"])
+def test_a_model_predicts_alike_with_no_graph_of_its_own(stored, fate, monkeypatch):
     expected, graph = cdro.load(stored, "cpu").predict_proba(IMAGE), stored / "graph.onnx"
     assert str(Path(cdro.__file__).parent).encode() not in graph.read_bytes()
-    graph.write_bytes(graph.read_bytes()[:999])
-    with pytest.raises(CdroError, match=r"graph\.onnx cannot be run(.|\n)*delete it"):
-        cdro.load(stored, "cpu").predict(IMAGE)
-    graph.unlink()
-    np.testing.assert_allclose(cdro.load(stored, "cpu").predict_proba(IMAGE), expected, atol=1e-4)
+    if fate == "cut short":
+        graph.write_bytes(graph.read_bytes()[:999])
+    elif fate == "another model's":
+        other = ModelSettings(backbone="timm/resnet18.a1_in1k", size=64, mean=0.1)
+        graph.write_bytes(fetch_backbone(other).graph.tobytes())
+    elif fate == "deleted":
+        graph.unlink()
+    else:
+        monkeypatch.setattr("cdro.encoders.encoder.HAS_OPENVINO", False)
+    model = cdro.load(stored, "cpu")
+    assert not model.encoder.by_graph
+    np.testing.assert_allclose(model.predict_proba(IMAGE), expected, atol=1e-4)
+
+
+def test_a_model_predicts_after_a_fork_and_with_another_processors_cache(stored):
+    script = """
+import cdro, multiprocessing
+model = cdro.load("model", "cpu")
+def predict():
+    print(model.predict_proba(["image.png"] * 3)[0, 0], flush=True)
+predict()
+child = multiprocessing.get_context("fork").Process(target=predict, daemon=True)
+child.start()
+child.join(60)
+"""
+    printed = []
+    for limit in ("ALL", "AVX2"):
+        changed = {"ONEDNN_MAX_CPU_ISA": limit, "OMP_NUM_THREADS": "2"}
+        options = {"cwd": stored.parent, "env": os.environ | changed}
+        printed += subprocess.check_output([sys.executable, "-c", script], **options).split()
+    assert list(map(float, printed)) == pytest.approx([float(printed[0])] * 4, abs=1e-4)
+
+
+def test_overlapping_jobs_leave_torchs_settings_as_they_were():
+    first, second = tuned_process(), tuned_process()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert torch.backends.cudnn.deterministic
+    second.__exit__(None, None, None)
+    assert not torch.backends.cudnn.deterministic
 
 
 def test_the_features_of_the_input_are_its_mean_and_its_blocks_fourier_transforms():

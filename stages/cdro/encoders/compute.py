@@ -53,7 +53,7 @@ class Compute:
     @property
     def arithmetic(self) -> tuple[object, ...]:
         """What decides how numbers are rounded. Devices of one model compute alike."""
-        chip = str(np.show_config("dicts")["SIMD Extensions"])
+        chip = instructions()
         if self.kind == "cuda":
             import torch
 
@@ -80,6 +80,11 @@ def choose_device(name: str) -> str:
         advice = "Install a build that supports it, or set it to cpu."
         raise CdroError(f"compute.device: this build of torch cannot run on {name}.", advice)
     return name
+
+
+def instructions() -> str:
+    """The processor's vector instructions."""
+    return str(np.show_config("dicts")["SIMD Extensions"])
 
 
 def may_have_gpu() -> bool:

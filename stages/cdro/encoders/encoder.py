@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,7 +53,9 @@ class Encoder:
     def openvino(self) -> "OpenVinoRunner":
         from cdro.encoders.openvino_runner import OpenVinoRunner
 
-        return OpenVinoRunner(self.backbone, self.layers, self.precision, self.batch_size)
+        # Every depth, whichever are wanted, since a graph with other outputs rounds differently.
+        depths = self.backbone.architecture.depths
+        return OpenVinoRunner(self.backbone, depths, self.precision, self.batch_size)
 
     @cached_property
     def torch(self) -> "TorchRunner":
@@ -80,9 +82,8 @@ class Encoder:
         plain = of_input if self.every_depth else lambda _: {}
         if self.by_graph:
             run = self.openvino.prepared(count)
-            yield from chain.from_iterable(
-                in_parallel(lambda b: plain(b) | run(b), batches, THREADS)
-            )
+            for done in in_parallel(lambda batch: (plain(batch), run(batch)), batches, THREADS):
+                yield from (own | {d: found[d] for d in self.layers} for own, found in done)
             return
         from cdro.encoders.tuning import tuned_process
 

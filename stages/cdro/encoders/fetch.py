@@ -10,7 +10,7 @@ from cdro.core.arrays import PENULTIMATE
 from cdro.core.errors import CdroError, first_line
 from cdro.data.levels import Scale
 from cdro.encoders.backbone import CORNERS, Architecture, Backbone, lenet
-from cdro.encoders.compute import HAS_OPENVINO, has_fast_bfloat16
+from cdro.encoders.compute import HAS_OPENVINO, has_fast_bfloat16, instructions
 from cdro.encoders.settings import ModelSettings
 from cdro.runtime.fingerprint import code_behind, digest
 from cdro.storage.cache import open_cache
@@ -42,7 +42,7 @@ def _cached(settings: ModelSettings) -> Backbone:
         return Backbone(lenet(settings.mean), {})
     if not settings.fingerprint:
         return _pretrained(settings)
-    key = digest(settings, code_behind(__file__))
+    key = digest(settings, instructions(), code_behind(__file__))
     with open_cache() as cache:
         if (content := cache.get(key, retry=True)) is None:
             cache[key] = content = safetensors.numpy.save(to_arrays(_pretrained(settings)))

@@ -3,15 +3,15 @@
 import os
 import threading
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cdro.core.arrays import Floats, Pixels
-from cdro.core.errors import CdroError, first_line
+from cdro.core.errors import CdroError
 from cdro.encoders.backbone import Backbone
+from cdro.encoders.compute import has_fast_bfloat16, instructions
 from cdro.encoders.openvino_library import CORE, openvino
 from cdro.encoders.pixels import padded, probe
 from cdro.encoders.quantise import quantise
@@ -19,7 +19,6 @@ from cdro.runtime.fingerprint import digest
 from cdro.runtime.parallel import THREADS
 from cdro.storage.cache import open_cache
 
-HINTS = {"float32": "f32", "bfloat16": "bf16", "int8": "bf16"}  # for what is not a matrix product
 SOURCES = Path(__file__), Path(__file__).with_name("quantise.py")
 
 
@@ -34,33 +33,32 @@ class OpenVinoRunner:
         )
         self.batch_size = size
         self.precision = precision
+        self.ready: dict[tuple[int, int], Compiled] = {}  # by process and batch size
 
     def prepared(self, count: int) -> "Compiled":
-        return self._alone if count == 1 < self.batch_size else self._batched
-
-    @cached_property
-    def _batched(self) -> "Compiled":
-        return self._cached(self.batch_size)
-
-    @cached_property
-    def _alone(self) -> "Compiled":
-        return self._cached(1)
+        """For a job of `count` images. A forked process lacks the threads of its parent's."""
+        key = os.getpid(), 1 if count == 1 else self.batch_size
+        if key not in self.ready:
+            self.ready[key] = self._cached(key[1])
+        return self.ready[key]
 
     def _cached(self, size: int) -> "Compiled":
         """Compiling takes a second. A model also has to predict where no cache can be written."""
-        about = self.depths, size, self.precision, openvino.__version__, *SOURCES
+        about = self.depths, size, self.precision, openvino.__version__, instructions(), *SOURCES
         key, stored = digest(self.backbone.digest(), *about), None
         with suppress(CdroError, OSError), open_cache() as cache:
             stored = cache.get(key, retry=True)
         if stored:
             blob = openvino.Tensor(np.frombuffer(stored, np.uint8))
-            return Compiled(CORE.import_model(blob, "CPU", self._options), self.depths)
+            with suppress(RuntimeError):  # it was made on a processor that NumPy takes for this one
+                return Compiled(CORE.import_model(blob, "CPU", self._options), self.depths)
         compiled = self.compiled(size)
         if size < self.batch_size:  # kernels may round by shape, and one image is then padded
             images = probe(self.batch_size, self.side)
-            alone, among = compiled(images[:1]), self._batched(images)
+            batched = self.prepared(self.batch_size)
+            alone, among = compiled(images[:1]), batched(images)
             same = all(np.array_equal(alone[depth], among[depth][:1]) for depth in alone)
-            compiled = compiled if same else self._batched
+            compiled = compiled if same else batched
         with suppress(CdroError, OSError), open_cache() as cache:
             cache.set(key, compiled.model.export_model().getvalue(), retry=True)
         return compiled
@@ -79,15 +77,18 @@ class OpenVinoRunner:
                 quantise(model)
             return Compiled(CORE.compile_model(model, "CPU", self._options), self.depths)
         except (RuntimeError, KeyError) as error:
-            cause = f"The backbone's graph.onnx cannot be run: {first_line(error)}"
+            cause = (
+                f"The backbone's graph.onnx cannot be run: {str(error).strip().splitlines()[-1]}"
+            )
             raise CdroError(cause, "Copy it again, or delete it to predict with torch.") from error
 
     @property
     def _options(self) -> dict[str, object]:
         limit = os.environ.get("OMP_NUM_THREADS", "")  # which torch and NumPy also keep to
         threads = int(limit) if limit.isdecimal() else 0
+        halve = self.precision != "float32" and has_fast_bfloat16("cpu")  # all but 8-bit products
         return {
-            "INFERENCE_PRECISION_HINT": HINTS[self.precision],
+            "INFERENCE_PRECISION_HINT": "bf16" if halve else "f32",
             "INFERENCE_NUM_THREADS": threads,
             "NUM_STREAMS": min(threads or THREADS, THREADS),
             "ENABLE_CPU_PINNING": False,  # parallel experiments would all take the first cores

@@ -38,9 +38,11 @@ class TorchRunner:
 
     def _features(self, images: Pixels) -> dict[str, Floats]:
         batch, network = torch.tensor(images, device=self.compute.device), self.network
-        exact = (
-            nullcontext() if self.compute.compile else full_float32()
-        )  # which the compiler refuses
-        with torch.inference_mode(), autocast(self.compute), exact:
+        exact = self.compute.kind == "cuda" and not self.compute.compile
+        with (
+            torch.inference_mode(),
+            autocast(self.compute),
+            full_float32() if exact else nullcontext(),
+        ):
             found = network(batch)
         return {depth: own.cpu().numpy() for depth, own in zip(self.depths, found, strict=True)}

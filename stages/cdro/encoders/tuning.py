@@ -2,8 +2,9 @@
 
 import ctypes
 import platform
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -21,7 +22,29 @@ def autocast(compute: Compute) -> torch.autocast:
     return torch.autocast(compute.kind, torch.bfloat16, compute.dtype == "bfloat16", False)
 
 
-@contextmanager
+class Shared:
+    """Settings of the whole process: made by the first thread to enter, and undone by the last."""
+
+    def __init__(self, settings: Callable[[], Iterator[None]]) -> None:
+        self.settings, self.users = contextmanager(settings), 0
+        self.lock, self.stack = threading.Lock(), ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.stack.enter_context(self.settings())
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    self.stack.close()
+
+
+@Shared
 def full_float32() -> Iterator[None]:
     """A GPU's convolutions otherwise round float32 to 10 bits, and differ from a CPU's by 0.3%."""
     convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
@@ -55,15 +78,23 @@ class Halving:
 
 @contextmanager
 def tuned_process() -> Iterator[None]:
-    """Settings that affect the whole process, and so are undone afterwards."""
+    # A confident model's gradients underflow, and a CPU is very slow on denormal numbers.
+    torch.set_flush_denormal(True)  # for this thread
+    try:
+        with _kernels_and_memory():
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@Shared
+def _kernels_and_memory() -> Iterator[None]:
     cudnn = torch.backends.cudnn  # whose quickest kernels give other numbers in every run
     before, cudnn.benchmark, cudnn.deterministic = (
         (cudnn.benchmark, cudnn.deterministic),
         False,
         True,
     )
-    # A confident model's gradients underflow, and a CPU is very slow on denormal numbers.
-    torch.set_flush_denormal(True)
     libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
     if libc:  # keep freed activations, or every step faults their pages in from the kernel again
         libc.mallopt(M_TRIM_THRESHOLD, -1)
@@ -72,7 +103,6 @@ def tuned_process() -> Iterator[None]:
         yield
     finally:
         cudnn.benchmark, cudnn.deterministic = before
-        torch.set_flush_denormal(False)
         if libc:  # the values that glibc's own tuning settles on
             libc.mallopt(M_TRIM_THRESHOLD, 2**26)
             libc.mallopt(M_MMAP_THRESHOLD, 2**25)

@@ -29,6 +29,8 @@ def _outdated(project: Path) -> str | None:
     """After a failed run, some input of a stage is missing, or not what dvc.lock records."""
     stages = read_yaml(project / "dvc.lock")["stages"]
     recorded = stages.get("configure", {}).get("params", {}).get("params.yaml")
+    if recorded is None:
+        return "dvc.lock has no record of it"
     if given_in(recorded) != given_in(read_yaml(project / "params.yaml")):
         return "params.yaml has changed"
     made = {out["path"]: out["md5"] for stage in stages.values() for out in stage["outs"]}

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from functools import partial
 from itertools import chain, islice
 from multiprocessing import current_process
 from pathlib import Path
@@ -45,24 +44,20 @@ def over_files(
     tiny = all(path.is_file() and path.stat().st_size < TINY for path in paths)
     repays = (tiny and len(items) >= MANY) or (THREADS > 4 and len(items) >= MANY_FOR_MANY_CORES)
     if repays and not current_process().daemon:  # which may start no others
-        from joblib import cpu_count
-        from joblib.externals.loky import get_reusable_executor
-
-        pool = get_reusable_executor(min(cpu_count(), 8))
-        here = partial(_from_folder, Path.cwd(), work)
-        results = chain.from_iterable(
-            _in_order(pool, here, items, max(size, 1024 if tiny else 256))
-        )
+        results = _in_processes(work, items, max(size, 1024 if tiny else 256))
         return iter(lambda: list(islice(results, size)), [])
     if tiny:
         return ([*map(work, items[part])] for part in chunks(len(items), size))
     return in_parallel(work, items, size)
 
 
-def _from_folder(folder: Path, work: Callable[[In], Out], item: In) -> Out:
-    """A process outlives its job, and the next job's paths may start from another folder."""
-    os.chdir(folder)
-    return work(item)
+def _in_processes(work: Callable[[In], Out], items: Iterable[In], size: int) -> Iterator[Out]:
+    """loky's, since those of the standard library would run the caller's script again."""
+    from joblib import cpu_count
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(min(cpu_count(), 8)) as pool:
+        yield from chain.from_iterable(_in_order(pool, work, items, size))
 
 
 def _in_order(

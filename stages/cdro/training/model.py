@@ -10,6 +10,7 @@ from cdro.core.arrays import Flags
 from cdro.core.errors import CdroError
 from cdro.encoders.backbone import Architecture, Backbone, load_graph, save_graph
 from cdro.encoders.settings import Precision
+from cdro.runtime.fingerprint import digest
 from cdro.storage.files import load_arrays, load_json, save_arrays, save_json
 from cdro.training.heads import Head
 
@@ -37,6 +38,7 @@ class Model:
         about: dict[str, Any] = {"backbone": None, "columns": self.columns}
         if self.backbone:
             about = {"backbone": self.backbone.architecture.model_dump(mode="json")}
+            about |= {} if self.backbone.graph is None else {"graph": digest(self.backbone.graph)}
             save_arrays(folder / BODY, self.backbone.weights)
         save_graph(folder, self.backbone.graph if self.backbone else None)
         save_arrays(folder / HEAD, self.head.to_arrays())
@@ -57,6 +59,8 @@ class Model:
         backbone = None
         if about["backbone"]:
             weights, graph = load_arrays(folder / BODY)[0], load_graph(folder)
+            # Another model's graph may be left in a folder that this one was copied over.
+            graph = graph if digest(graph) == about.get("graph") else None
             backbone = Backbone(Architecture(**about["backbone"]), weights, graph)
         head = Head.from_arrays(load_arrays(folder / HEAD)[0])
         bits = load_arrays(folder / SEEN)[0]["bits"] if (folder / SEEN).is_file() else None
