@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge
 import cdro
 from cdro.training.discriminants import ON_KERNEL, Regression, on_kernel
 from cdro.training.heads import Head, Kernel
+from cdro.training.ignoring import cost_of
 from skewed import embedded, skewed
 
 QUICK = {"erm.steps": 200, "dro.steps": 200, "erm.lr": 0.003, "dro.lr": 0.003}
@@ -143,6 +144,13 @@ def test_a_cost_that_is_too_high_is_told_with_the_setting_that_allows_it():
     said = " ".join(repr(fit(X, y, concepts)).split())
     allowed = fit(X, y, concepts, **{"dro.max_cost": float(re.search(r"max_cost=(\S+)", said)[1])})
     assert fresh(allowed.model).min() > fresh(allowed.erm).min() + 0.3
+
+
+def test_a_small_classs_loss_is_a_cost_though_the_average_hides_it():
+    labels, lost = np.repeat([0, 1], [10, 90]), np.zeros(100)
+    lost[:3], lost[10:13] = 1, -1
+    assert cost_of(lost, labels) == pytest.approx(0.03)
+    assert cost_of(np.ones(100), labels) == 1
 
 
 def test_fixing_one_shortcut_clears_no_other_that_lacks_counterexamples():

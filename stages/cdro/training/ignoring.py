@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdro.concepts.embedded import EmbeddedConcepts
-from cdro.core.arrays import PENULTIMATE, Floats
+from cdro.core.arrays import PENULTIMATE, Floats, Ints
 from cdro.core.moments import means_by
 from cdro.encoders.features import Features
 from cdro.training.calibration import calibrated
@@ -44,12 +44,17 @@ def ignoring(
     for every, nuisance in _ways(task.inputs, regression, concepts, rng):
         heads = every[-plan.heads :]
         logits = held_out(heads, reader(task.inputs), plan.validation, plan.folds, np.float32)
-        cost = np.mean(plain.argmax(1) == judged) - np.mean(logits.argmax(1) == judged)
-        if cost > settings.max_cost:
-            refused.append(float(cost))
-        elif nuisance or cost >= -GAIN:
+        lost = 1.0 * (plain.argmax(1) == judged) - (logits.argmax(1) == judged)
+        if (cost := cost_of(lost, judged)) > settings.max_cost:
+            refused.append(cost)
+        elif nuisance or lost.mean() >= -GAIN:
             return Ignoring(calibrated(heads, logits, judged), nuisance)
     return Ignoring([], None, min(refused, default=None))
+
+
+def cost_of(lost: Floats, labels: Ints) -> float:
+    """The accuracy lost, or a tenth of any one class's loss, which others' gains could hide."""
+    return float(max(lost.mean(), means_by(lost[:, None], labels).max() / 10))
 
 
 def _ways(
