@@ -2,7 +2,9 @@
 
 import os
 from functools import cache
+from random import Random
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -83,7 +85,8 @@ def dfr(file, seed, **options):
     made = DFR("val", SimpleNamespace(), data_for_scaler=[], validation_set=None)
     made.encode_dataset = lambda _: encoded  # its own loop is slower than the one above
     np.random.seed(seed)  # noqa: NPY002
-    made.train()
+    with patch("random.sample", lambda among, count: Random(seed).sample(sorted(among), count)):
+        made.train()  # which samples from a set, as Python did until 3.11
     _, weight, bias, scaler = made.linear_model
     right = (scaler.transform(features(test, **options)) @ weight[0] + bias > 0) == test.labels
     return min(right[test.groups == group].mean() for group in np.unique(test.groups))

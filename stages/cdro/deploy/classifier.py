@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from cdro.core.arrays import PENULTIMATE, Array, Floats
 from cdro.core.errors import CdroError, some, suggest
 from cdro.data.images import Decoder, Geometry, as_shown, to_square
 from cdro.encoders.encoder import Encoder
+from cdro.encoders.features import gather
 from cdro.encoders.settings import DEVICES, ComputeSettings
 from cdro.runtime.parallel import over_files
 from cdro.storage.files import Folder
@@ -22,6 +24,7 @@ from cdro.training.heads import held_out, reader, softmax
 from cdro.training.model import Model
 
 Picture = str | os.PathLike[str] | Image.Image
+TOGETHER = 256  # images for the head, each use of which sets BLAS's threads spinning on every core
 
 
 class Classifier:
@@ -57,7 +60,8 @@ class Classifier:
                 yield np.stack([image for image, _ in batch])
 
         features = self.encoder.each(pixels(), len(pictures))
-        return map(self.model.head.probabilities, features)
+        while ready := list(islice(features, -(-TOGETHER // self.encoder.batch_size))):
+            yield self.model.head.probabilities(gather(ready))
 
 
 def _pixels(geometry: Geometry, picture: Picture) -> tuple[Array, dict[Path, str]]:
