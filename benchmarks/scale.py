@@ -23,7 +23,7 @@ def measure(*words):
 
 def main(folder, given):
     columns = {}
-    for count in (1_000, 10_000, 100_000):  # the first also puts the models and words in the cache
+    for count in (400, 4_000, 40_000):  # the first also puts the models and words in the cache
         place = folder / str(count)
         images, concepts = inputs.patterns(place, count, 10, 4, side=32, suffix=".jpg")
         named = [images, *SMALL, "--concepts", concepts]
