@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from cdro.core.arrays import PENULTIMATE, Array, Floats
 from cdro.core.errors import CdroError, some, suggest
 from cdro.data.images import Decoder, Geometry, as_shown, to_square
 from cdro.encoders.encoder import Encoder
-from cdro.encoders.features import gather
+from cdro.encoders.features import regrouped
 from cdro.encoders.settings import DEVICES, ComputeSettings
 from cdro.runtime.parallel import over_files
 from cdro.storage.files import Folder
@@ -60,8 +59,8 @@ class Classifier:
                 yield np.stack([image for image, _ in batch])
 
         features = self.encoder.each(pixels(), len(pictures))
-        while ready := list(islice(features, -(-TOGETHER // self.encoder.batch_size))):
-            yield self.model.head.probabilities(gather(ready))
+        for joined in regrouped(features, -(-TOGETHER // self.encoder.batch_size)):
+            yield self.model.head.probabilities(joined)
 
 
 def _pixels(geometry: Geometry, picture: Picture) -> tuple[Array, dict[Path, str]]:

@@ -65,6 +65,11 @@ class Pooled(nn.Module):
         return [corners(activations) if d == CORNERS else pool(activations[d]) for d in self.depths]
 
 
+def for_inference(backbone: Backbone, depths: list[str]) -> Pooled:
+    with torch.random.fork_rng([]):  # building layers draws from the caller's random state
+        return Pooled(Body(backbone), depths).eval()
+
+
 def pool(activations: Tensor) -> Tensor:
     """(images, width): each channel's mean over the positions, where a depth has positions."""
     return activations.float().mean((2, 3)) if activations.ndim == 4 else activations.float()

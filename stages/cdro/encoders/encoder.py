@@ -12,7 +12,7 @@ from cdro.core.arrays import PENULTIMATE, Floats, Ints, Pixels, chunks
 from cdro.data.image_sets import Images, decoded
 from cdro.encoders.backbone import OF_INPUT, Backbone
 from cdro.encoders.compute import HAS_OPENVINO, Compute
-from cdro.encoders.features import gather
+from cdro.encoders.features import gather, regrouped
 from cdro.encoders.pixels import of_input
 from cdro.encoders.settings import ComputeSettings
 from cdro.runtime.fingerprint import code_behind, digest
@@ -116,8 +116,7 @@ class Encoder:
             missing = [place for place, entry in enumerate(entries) if entry is None]
             self.bar.update((len(rows) - len(missing)) * self.compute.world.size)
             batches, places = self._run(images, rows[missing]), iter(missing)
-            while ready := list(islice(batches, -(-STORED // self.batch_size))):
-                new = gather(ready)
+            for new in regrouped(batches, -(-STORED // self.batch_size)):
                 with cache.transact(retry=True):
                     for number, place in enumerate(islice(places, len(new[PENULTIMATE]))):
                         one = {d: np.ascontiguousarray(a[[number]]) for d, a in new.items()}

@@ -1,7 +1,8 @@
 """Features at several depths: in memory, or as a folder with one array a depth."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -40,3 +41,9 @@ def gather(batches: Iterable[Mapping[str, Array]]) -> dict[str, Array]:
     """Batches of features, joined in memory."""
     parts = list(batches)
     return {depth: np.concatenate([part[depth] for part in parts]) for depth in parts[0]}
+
+
+def regrouped(batches: Iterator[Mapping[str, Array]], count: int) -> Iterator[dict[str, Array]]:
+    """Every `count` batches, joined."""
+    while ready := list(islice(batches, count)):
+        yield gather(ready)

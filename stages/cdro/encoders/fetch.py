@@ -101,9 +101,7 @@ def with_graph(backbone: Backbone) -> Backbone:
             cache[key] = content = graph_of(backbone)
     if not content:
         return backbone
-    backbone, about = (
-        replace(backbone, graph=np.frombuffer(content, np.uint8)),
-        backbone.architecture,
-    )
+    backbone = replace(backbone, graph=np.frombuffer(content, np.uint8))
+    about = backbone.architecture
     int8 = about.frozen and has_fast_bfloat16("cpu") and survives_int8(backbone)
     return replace(backbone, architecture=about.model_copy(update={"int8": int8}))

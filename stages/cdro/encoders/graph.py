@@ -13,7 +13,7 @@ from torch import nn
 from cdro.core.arrays import Floats, Pixels
 from cdro.core.moments import unit
 from cdro.encoders.backbone import CORNERS, Backbone
-from cdro.encoders.body import Body, Pooled
+from cdro.encoders.body import for_inference
 from cdro.encoders.pixels import probe
 
 LARGEST = 400_000_000  # weights; compiling holds several copies of them
@@ -45,12 +45,10 @@ def graph_of(backbone: Backbone) -> bytes:
         return b""
     about = backbone.architecture
     depths, images = [*about.depths, CORNERS], probe(3, about.geometry.size)
-    with torch.random.fork_rng([]):
-        network = Pooled(Body(backbone), depths).eval()
+    network = for_inference(backbone, depths)
     try:
-        program = exported(
-            network, images[:2], depths, optimize=False
-        )  # which would fold weights in
+        # Optimising would fold the weights in.
+        program = exported(network, images[:2], depths, optimize=False)
         graph = program.model.graph
         for name in backbone.weights:
             if (weight := graph.initializers.pop(f"body.layers.{name}", None)) is not None:
@@ -72,8 +70,8 @@ def survives_int8(backbone: Backbone) -> bool:
     if np.average([flat for flat, _ in sizes], weights=[size for _, size in sizes]) < 0.5:
         return False
     depths, images = backbone.architecture.depths, probe(4, backbone.architecture.geometry.size)
-    with torch.random.fork_rng([]), torch.no_grad():
-        exact = Pooled(Body(backbone), depths).eval()(torch.from_numpy(images))
+    with torch.no_grad():
+        exact = for_inference(backbone, depths)(torch.from_numpy(images))
     rounded = OpenVinoRunner(backbone, depths, "int8", 4).compiled(4)(images).values()
     pairs = zip(exact, rounded, strict=True)
     return all(np.vecdot(unit(a.numpy()), unit(b)).mean() > COSINE for a, b in pairs)

@@ -26,13 +26,8 @@ class OpenVinoRunner:
     """Each core works on a batch of its own, so call it from several threads."""
 
     def __init__(self, backbone: Backbone, depths: list[str], precision: str, size: int) -> None:
-        self.backbone, self.depths, self.side = (
-            backbone,
-            depths,
-            backbone.architecture.geometry.size,
-        )
-        self.batch_size = size
-        self.precision = precision
+        self.backbone, self.depths, self.precision = backbone, depths, precision
+        self.side, self.batch_size = backbone.architecture.geometry.size, size
         self.ready: dict[tuple[int, int], Compiled] = {}  # by process and batch size
 
     def prepared(self, count: int) -> "Compiled":

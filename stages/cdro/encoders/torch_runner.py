@@ -8,7 +8,7 @@ from torch import nn
 
 from cdro.core.arrays import Floats, Pixels
 from cdro.encoders.backbone import Backbone
-from cdro.encoders.body import Body, Pooled
+from cdro.encoders.body import for_inference
 from cdro.encoders.compute import Compute
 from cdro.encoders.features import gather
 from cdro.encoders.pixels import padded
@@ -22,8 +22,7 @@ class TorchRunner:
 
     @cached_property
     def network(self) -> nn.Module:
-        with torch.random.fork_rng([]):  # building layers draws from the caller's random state
-            network = Pooled(Body(self.backbone), self.depths).to(self.compute.device).eval()
+        network = for_inference(self.backbone, self.depths).to(self.compute.device)
         for layer in network.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):  # once, and not by autocast for each batch
                 layer.to(getattr(torch, self.compute.dtype))

@@ -90,11 +90,8 @@ def tuned_process() -> Iterator[None]:
 @Shared
 def _kernels_and_memory() -> Iterator[None]:
     cudnn = torch.backends.cudnn  # whose quickest kernels give other numbers in every run
-    before, cudnn.benchmark, cudnn.deterministic = (
-        (cudnn.benchmark, cudnn.deterministic),
-        False,
-        True,
-    )
+    before = cudnn.benchmark, cudnn.deterministic
+    cudnn.benchmark, cudnn.deterministic = False, True
     libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
     if libc:  # keep freed activations, or every step faults their pages in from the kernel again
         libc.mallopt(M_TRIM_THRESHOLD, -1)
