@@ -13,6 +13,18 @@ from cdro.training.methods import Plan
 
 SAMPLE = 20_000  # images that the statistics are taken from
 LENGTH = 20  # of a typical feature vector once scaled, so that one learning rate suits any backbone
+REACH = 10  # of the bias, as a multiple of a weight's
+
+
+class FrozenHead(nn.Linear):
+    """Weight decay would hold a plain bias near 0, where classes of uneven sizes need it far off."""
+
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__(width, outputs)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return nn.functional.linear(features, self.weight, REACH * self.bias)
 
 
 class FrozenBody(nn.Module):
@@ -59,6 +71,6 @@ class FrozenBody(nn.Module):
         return {PENULTIMATE: (features - self.centre) * self.gain}
 
     def fold(self, head: Head) -> Head:
-        """The same head, for features that have not been centred and scaled."""
+        """What a `FrozenHead` with these weights does, for features that are not centred or scaled."""
         weight = head.weight * np.float32(self.gain)
-        return Head(weight, head.bias - weight @ self.centre.numpy(force=True))
+        return Head(weight, REACH * head.bias - weight @ self.centre.numpy(force=True))

@@ -20,7 +20,7 @@ from cdro.storage.records import to_arrays
 from cdro.storage.rows import Rows
 from cdro.training.calibration import calibrated
 from cdro.training.checkpoint import Checkpoints
-from cdro.training.frozen import FrozenBody
+from cdro.training.frozen import FrozenBody, FrozenHead
 from cdro.training.heads import Head, Heads
 from cdro.training.history import History
 from cdro.training.loop import Trainer
@@ -56,7 +56,7 @@ def trained(task: Task, plan: Plan, settings: Training) -> Trainer:
         torch.manual_seed(settings.seed)
         if PIXELS in task.inputs and task.backbone:
             inputs, width = task.inputs[PIXELS], task.backbone.architecture.width
-            body = Body(task.backbone)
+            body, layer = Body(task.backbone), nn.Linear
             if task.checkpoints and isinstance(inputs, Rows):
                 start = task.backbone.digest(), inputs.path, compute.arithmetic, compute.world.size
                 name = digest(*start, *to_arrays(plan).values(), settings, code_behind(__file__))
@@ -64,8 +64,8 @@ def trained(task: Task, plan: Plan, settings: Training) -> Trainer:
         else:
             inputs = task.inputs[PENULTIMATE]
             borrow = settings.borrow if isinstance(settings, RobustTraining) else 0
-            body, width = FrozenBody(inputs, plan, borrow), inputs.shape[1]
-        head = nn.Linear(width, plan.heads * len(task.index.classes))
+            body, layer, width = FrozenBody(inputs, plan, borrow), FrozenHead, inputs.shape[1]
+        head = layer(width, plan.heads * len(task.index.classes))
         trainer = Trainer(body, head, inputs, plan, settings, compute)
         trainer.run(checkpoint)
     return trainer
