@@ -121,7 +121,7 @@ def test_the_graph_gives_what_torch_does_even_after_every_weight_has_changed(nam
         assert encoder.by_graph
         assert list(found) == list(expected)
         for depth, features in found.items():
-            np.testing.assert_allclose(features, expected[depth], rtol=1e-3, atol=1e-3)
+            np.testing.assert_allclose(features, expected[depth], rtol=1e-4, atol=1e-4)
 
 
 def test_an_images_features_are_the_same_alone_and_anywhere_in_any_batch():

@@ -48,8 +48,8 @@ class ImageFiles:
     def content(self, row: int) -> bytes:
         return _checked(self.files[row], self.digests[row])
 
-    def open(self, row: int, side: int, levels: Scale | None = None) -> Image.Image:
-        return open_image(self.content(row), side, levels or self.levels)
+    def open(self, row: int, side: int) -> Image.Image:
+        return open_image(self.content(row), side, self.levels)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class ImageArray:
     def content(self, row: int) -> bytes:
         return png(self.open(row, 0))
 
-    def open(self, row: int, side: int, levels: Scale | None = None) -> Image.Image:
+    def open(self, row: int, side: int) -> Image.Image:
         return Image.fromarray(self.pixels[row : row + 1][0])
 
 

@@ -10,10 +10,12 @@ from torch import Tensor, nn
 from cdro.core.errors import CdroError
 from cdro.deploy.classifier import Classifier
 from cdro.encoders.body import Body, Pooled
-from cdro.encoders.graph import TOLERANCE, difference, exported
+from cdro.encoders.graph import difference, exported
 from cdro.encoders.pixels import probe
 from cdro.storage.files import writing
 from cdro.training.model import Model
+
+TOLERANCE = 1e-3  # of the probabilities
 
 
 class Network(nn.Module):

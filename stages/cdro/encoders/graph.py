@@ -17,7 +17,7 @@ from cdro.encoders.body import for_inference
 from cdro.encoders.pixels import probe
 
 LARGEST = 400_000_000  # weights; compiling holds several copies of them
-TOLERANCE = 1e-3
+TOLERANCE = 1e-4
 COSINE = 0.985  # on noise, where DINOv2 has 0.99, as it does on photographs
 
 
