@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import cdro
 from cdro.training.discriminants import ON_KERNEL, Regression, on_kernel
@@ -179,3 +179,12 @@ def test_a_concept_that_is_the_class_or_is_absent_is_not_ignored(axis):
     concepts = {v: embedded(rng, np.full(30, axis - 10 + v), y[:30], 7, 0) for v in (0, 1)}
     result = fit(X, y, {"place": concepts})
     assert np.array_equal(result.model.predict_proba(X), result.erm.predict_proba(X))
+
+
+def test_the_plain_head_is_as_accurate_as_logistic_regression_on_uneven_classes():
+    rng = np.random.default_rng(0)
+    y = (rng.random(8000) < 0.1) * 1
+    X = embedded(rng, y, rng.integers(2, size=8000), signal=2)
+    plain = cdro.fit(X[:4000], y[:4000], concepts=skewed()[3]).erm
+    theirs = LogisticRegression(max_iter=999).fit(X[:4000], y[:4000]).score(X[4000:], y[4000:])
+    assert np.mean(plain.predict(X[4000:]) == y[4000:]) > theirs - 0.02

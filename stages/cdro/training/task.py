@@ -51,6 +51,7 @@ class Trained(NamedTuple):
 def trained(task: Task, plan: Plan, settings: Training) -> Trainer:
     compute, checkpoint = _compute(task), None
     body: nn.Module
+    layer: type[nn.Linear]
     gpus = [compute.device] if compute.kind == "cuda" else []
     with tuned_process(), torch.random.fork_rng(gpus), torch.enable_grad():
         torch.manual_seed(settings.seed)
