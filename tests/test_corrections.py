@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import cdro
-from skewed import skewed
+from skewed import embedded, skewed
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +36,25 @@ def test_inference_learns_from_checked_values_about_other_images(case, tmp_path)
     pd.DataFrame({"path": range(1000), "place": true[:1000]}).to_csv(tmp_path / "k.csv")
     before, after = (infer(known).groups.confidence[1000:] for known in (None, tmp_path / "k.csv"))
     assert not np.allclose(before, after, atol=1e-3)
+
+
+def test_checked_values_overrule_a_depth_that_only_seems_to_show_the_concept(tmp_path):
+    X, y, values, concepts, _ = skewed(rate=0.2, shortcut=5)
+    rng = np.random.default_rng(1)
+    other = y ^ (rng.random(1000) < 0.2)  # which goes with the value among the concept images alone
+    depths = {"early": embedded(rng, y, other), "penultimate": X}
+    shown = {
+        name: {"early": embedded(rng, np.full(20, 20), np.full(20, v)), "penultimate": own}
+        for v, (name, own) in enumerate(concepts["place"].items())
+    }
+    true = np.array(["v0", "v1"])[values]
+    pd.DataFrame({"path": range(50), "place": true[:50]}).to_csv(tmp_path / "k.csv", index=False)
+    given = {"concepts": {"place": shown}, "predictions": y}
+    before, after = (
+        np.mean(cdro.audit(depths, y, **given, settings={"labels.known": k}).groups.place == true)
+        for k in (None, tmp_path / "k.csv")
+    )
+    assert before < 0.8 < 0.95 < after
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ from cdro.data.image_sets import ImageFiles
 from cdro.data.index import Attribute, Index, Truth
 from cdro.evaluation.answers import answers
 from cdro.evaluation.evaluate import Origin, evaluate
+from cdro.evaluation.ranges import Sample
+from cdro.evaluation.verdicts import fixes, uses
 from cdro.groups.assignment import Assignment, Detection, InferredAttribute
 
 TRAIN = [950, 50, 50, 950]  # dark / female, dark / male, and so on
@@ -48,6 +50,18 @@ def test_one_class_that_leans_is_named_though_the_minorities_together_look_fine(
 )
 def test_a_fix_is_whole_only_if_no_group_stays_behind(after, fixed):
     assert judged([100] * 4, [100, 0, 0, 100], after).fixed == fixed
+
+
+@pytest.mark.parametrize(
+    ("doubt", "verdicts"), [(0.3, {"not used", "yes"}), (0.45, {"cannot tell"})]
+)
+def test_groups_in_much_doubt_give_no_reassurance(doubt, verdicts):
+    ids = np.repeat(range(4), [900, 200, 200, 900])
+    sample = Sample(ids, np.ones(len(ids)), ids < 0, np.eye(2, dtype=bool), doubt, 0)
+    drawn = sample.accuracies(np.arange(len(ids)) % 50 > 0)
+    found = uses(sample, drawn, ["a", "b"], ["x", "y"])
+    assert {fixes(sample, drawn, drawn)[0], *(use.verdict for use in found)} == verdicts
+    assert not any(use.needed for use in found)
 
 
 def test_a_model_that_is_equally_bad_everywhere_is_no_fix():

@@ -17,9 +17,7 @@ SKEWED = 2  # times the size of the next, from which a class's largest group is 
 MEANS, STRENGTHS = expit(np.linspace(-4.5, 5.5, 31)), 2.0 ** np.arange(1, 8)
 # These four were chosen on the development sources of benchmarks/verdicts.py.
 SCATTER = 0.8  # of the log of an inferred group's gap to its class, at full doubt
-HANDFUL = (
-    10  # counterexamples, each so many of which make it e times less likely that all are false
-)
+HANDFUL = 10  # each so many counterexamples make it e times less likely that all are false
 FALSE = 0.05  # the share of a class that is taken for counterexamples by mistake, at full doubt
 SLACK = 0.04  # the deviation of what else cross-fitting and inferred groups get wrong
 

@@ -15,6 +15,7 @@ Fix = Literal["yes", "partly", "no", "cannot tell"]
 SMALL, MIDDLE, LARGE = 0.05, 0.1, 0.2
 FEWEST = 5  # counterexamples of a class, for any verdict on it
 FEWEST_EACH = 3  # images in every group, for a reassuring one
+MOST_DOUBT = 0.4  # for that too. Groups with more may be made up, and hide a rare one that fails
 SURE, LIKELY = 0.95, 0.9
 
 
@@ -43,12 +44,12 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
         if measured := bool(min(sizes[strongest], sizes[others].sum()) >= FEWEST):
             if any(np.mean(gap > SMALL) >= SURE for gap in seen):
                 verdict = "used"
-            elif sizes.min() >= FEWEST_EACH and _is_small(gaps.max(axis=1), np.ptp(own, axis=1)):
+            elif _is_small(gaps.max(axis=1), np.ptp(own, axis=1), sizes, sample.doubt):
                 verdict = "not used"
         # An empty group is the weakest only for want of any other.
         weakest = int((typical[others] + (sizes[others] < FEWEST_EACH)).argmin())
         low, middle, high = np.quantile(gaps[:, weakest], [0.05, 0.5, 0.95]).tolist()
-        short = verdict == "cannot tell" or sizes.min() < FEWEST
+        short = (verdict == "cannot tell" and sample.doubt <= MOST_DOUBT) or sizes.min() < FEWEST
         lacking = _lacking(typical, sizes, middle) * short
         found.append(
             ClassUse(
@@ -64,7 +65,9 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
     return found
 
 
-def _is_small(gap: Floats, spread: Floats) -> bool:
+def _is_small(gap: Floats, spread: Floats, sizes: Floats, doubt: float) -> bool:
+    if sizes.min() < FEWEST_EACH or doubt > MOST_DOUBT:
+        return False
     return bool(np.median(gap) < MIDDLE and np.mean(spread < LARGE) >= LIKELY)
 
 
@@ -86,18 +89,18 @@ def fixes(sample: Sample, plain: Floats, robust: Floats) -> tuple[Fix, list[Fix]
     by_images = (robust * sizes).sum(axis=(1, 2)) / sizes.sum()
     average = np.maximum(by_images, robust.mean(axis=(1, 2)))
     before, after = plain.min(axis=2).T, robust.min(axis=2).T
-    each = [_fix(sizes[[c]], before[c], after[c], average) for c in range(len(sizes))]
-    whole = _fix(sizes, before.min(axis=0), after.min(axis=0), average)
+    each = [_fix(sizes[[c]], before[c], after[c], average, sample.doubt) for c in range(len(sizes))]
+    whole = _fix(sizes, before.min(axis=0), after.min(axis=0), average, sample.doubt)
     return whole, each
 
 
-def _fix(sizes: Floats, before: Floats, after: Floats, average: Floats) -> Fix:
+def _fix(sizes: Floats, before: Floats, after: Floats, average: Floats, doubt: float) -> Fix:
     """`before` and `after` are draws of the worst group's accuracy."""
     shortfall, gain = average - after, after - before
     if (sizes.sum(axis=1) - sizes.max(axis=1)).min() < FEWEST:
         return "cannot tell"
     worse = np.mean(gain < -SMALL) >= LIKELY
-    if sizes.min() >= FEWEST_EACH and _is_small(shortfall, shortfall) and not worse:
+    if _is_small(shortfall, shortfall, sizes, doubt) and not worse:
         return "yes"
     if np.mean(gain > SMALL) >= LIKELY:
         return "partly"

@@ -10,6 +10,7 @@ from scipy.linalg import cho_factor, cho_solve, helmert
 from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
 from cdro.core.moments import centred, means_by, unit
+from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
 from cdro.groups.mixture import Mixture, with_known
 from cdro.groups.ridge import Ridge
@@ -19,6 +20,7 @@ FITTED_NUMBERS = 100_000_000
 FOLDS = 4
 SHRINKAGE = 0.15  # added to the covariance's diagonal, times features / concept images
 REFITS = 4  # more of them drift away from the concept, toward whatever clusters best
+SLIPS = 0.05  # the chance that a checked value is wrong, or that its image does not show it
 
 
 class Space:
@@ -95,6 +97,7 @@ class Fit:
     directions: Floats  # (width, values - 1): the refitted CAVs, as contrasts between values
     mixture: Mixture  # of the images along them
     posterior: Floats  # (images, values)
+    evidence: float  # for this fit, from the values that the user has checked
 
 
 class Refitter:
@@ -112,7 +115,17 @@ class Refitter:
         for _ in range(REFITS):
             directions, scores = self._regress(posterior)
             mixture, posterior = Mixture.fit(scores, self.space.labels, posterior, self.known)
-        return Fit(directions, mixture, posterior)
+        return Fit(directions, mixture, posterior, self._evidence(mixture, scores))
+
+    def _evidence(self, mixture: Mixture, scores: Floats) -> float:
+        """The log of how much likelier left-out scores make the checked values than classes do."""
+        if not (checked := self.known != UNKNOWN).any():
+            return 0
+        labels = self.space.labels
+        values = np.eye(len(self.contrasts), dtype=bool)[self.known[checked]]
+        by_class = means_by(values * 1.0, labels[checked])[labels[checked]]
+        by_scores = mixture.posterior(scores, labels)[checked]
+        return float(np.log((by_scores + SLIPS) / (by_class + SLIPS))[values].sum())
 
     def transfer(self, fit: Fit) -> float:
         """How well the concept images' places along the CAVs correlate with their values' places."""

@@ -19,11 +19,13 @@ from cdro.groups.mixture import TAILS
 Refitters = dict[str, Refitter]  # by depth
 # Below this, the data does not show the concept. A search finds images that differ in some way that
 # the data has, whatever its words were, and so must earn more.
-LEAST_TRUST = {"given": 0.4, "searched": 0.55, "unmatched": np.inf}
+LEAST_TRUST = {"given": 0.45, "searched": 0.55, "unmatched": np.inf}
 APART = 0.15  # of `_apart`. Absent concepts have had up to 0.14
 SURE = 0.9  # separation. Where there is no minority at all, inference has made one up with 0.89
 CAUTION = 4  # deviations of the votes within a class
 WIDE = 40  # features, from which a depth has a full say
+UNCHECKED = 50  # the weight of separation and match, beside the evidence of checked values
+CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
 
 
 @dataclass(frozen=True)
@@ -86,27 +88,27 @@ def fit_joint_rule(
     guesses = {depth: _first_guesses(spaces[depth], cavs[depth]) for depth in spaces}
     refitters = {depth: Refitter(space, known) for depth, space in spaces.items()}
 
-    def merit(score: DepthScore) -> tuple[bool, float]:
-        return score.separation >= least_separation, score.separation * score.match
+    def merit(scored: tuple[DepthScore, Fit]) -> tuple[bool, float]:
+        score, fit = scored
+        unchecked = UNCHECKED * np.log(score.separation * score.match + 1e-12)
+        return score.separation >= least_separation, unchecked + fit.evidence
 
-    fits, scores = {}, {}
+    best = []
     for depth, refitter in refitters.items():
         tried = map(refitter.fit, {guess.tobytes(): guess for guess in guesses[depth]}.values())
-        scored = [(_score(depth, fit, refitters, cavs), fit) for fit in tried]
-        scores[depth], fits[depth] = max(scored, key=lambda pair: merit(pair[0]))
-    score = max(scores.values(), key=merit)
-    fit = fits[score.depth]
+        best.append(max(((_score(depth, fit, refitters, cavs), fit) for fit in tried), key=merit))
+    score, fit = max(best, key=merit)
 
     # If the value never varies within a class at the depth where the concept is clearest, then what
     # other depths take for a minority is their own error.
     clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
     varies = abs(centred(np.stack(guesses[clearest][:2], 1) * 1.0, labels)).max() > 1e-6
-    check = LabelCheck(np.full(len(rows), np.inf))
+    check = LabelCheck(np.full(len(rows), np.inf), labels)
     if checking:
         check = check_labels(features[[*features][-1]][rows], labels, fit.posterior.argmax(axis=1))
     distinct = check.distinct(score.trust)
     found = varies and score.trust >= LEAST_TRUST[concept.origin]
-    clear = found or np.mean(known != UNKNOWN) >= 0.5
+    clear = found or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
     apart = _apart(spaces[clearest], cavs[clearest])
     votes = spaces[clearest].class_means @ cavs[clearest].weights
     usual = (votes - votes.mean(axis=0)).argmax(axis=1)
@@ -118,7 +120,7 @@ def fit_joint_rule(
         confounded=bool(doubtful and concept.origin == "given" and (clear or apart >= APART)),
         usual=usual.tolist(),
         depth=score.depth,
-        scores=list(scores.values()),
+        scores=[own for own, _ in best],
     )
     space = spaces[score.depth]
     return JointRule(concept.values, detection, space.centre, space.scale, fit, fitted, check)

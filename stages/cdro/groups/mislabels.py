@@ -18,6 +18,8 @@ APART = 3  # deviations between real counterexamples and wrong labels, to tell s
 # The mean lead that shows a minority to be more than wrong labels. A concept that is the class also
 # draws in hard cases, which have some lead and lower the trust, so below CLEAR more is asked.
 LEAD, LEAD_IF_UNCLEAR, CLEAR = 0.5, 1.0, 0.7
+NO_LEAD = 0.25  # as a group's mean
+LOPSIDED = 3  # times as many of the lower hump's images as all other groups have
 
 
 @dataclass(frozen=True)
@@ -29,24 +31,38 @@ class LabelCheck:
     """
 
     leads: Floats
+    groups: Ints
+    strangers: int = 0  # images whose value is no class's usual one, which no wrong label explains
 
     def distinct(self, trust: float) -> bool:
         """Whether the minority is anything but wrong labels and hard cases."""
         own = self.leads[np.isfinite(self.leads)].clip(-2, 6)
         needed = LEAD if trust > CLEAR else LEAD_IF_UNCLEAR
-        return not len(own) or bool(own.mean() - 2 / np.sqrt(len(own)) > needed)
+        explained = len(own) and own.mean() - 2 / np.sqrt(len(own)) <= needed
+        return not explained or self.strangers >= max(FEWEST, len(own))
 
     @property
     def wrong(self) -> Flags:
-        """The images whose labels are plainly wrong, if those stand apart from the rest."""
-        flags, rows = np.zeros(len(self.leads), bool), np.isfinite(self.leads)
-        flags[rows] = _chance_of_no_lead(self.leads[rows]) > 0.5 if rows.any() else False
+        """The images whose labels are plainly wrong: a hump below the rest, or a group with no lead.
+
+        Wrong labels fall on all classes. A hump that is just one group, with some lead, is real: its
+        class is hard to see at that value.
+        """
+        apart, rows = np.zeros(len(self.leads), bool), np.isfinite(self.leads)
+        apart[rows] = _chance_of_no_lead(self.leads[rows]) > 0.5 if rows.any() else False
+        flags = apart.copy()
+        for group in np.flatnonzero(np.bincount(self.groups[rows]) >= FEWEST):
+            leads = self.leads[own := rows & (self.groups == group)]
+            if leads.std() < APART / 2:
+                lopsided = apart[own].sum() > LOPSIDED * apart[~own].sum()
+                flags[own] = (leads.mean() < NO_LEAD) | (apart[own] & ~lopsided)
         return flags
 
 
 def check_labels(features: Floats, labels: Ints, values: Ints) -> LabelCheck:
     votes, classes, count = _left_out_votes(features, labels), labels.max() + 1, values.max() + 1
-    sizes = np.bincount(labels * count + values, minlength=classes * count).reshape(classes, count)
+    groups = labels * count + values
+    sizes = np.bincount(groups, minlength=classes * count).reshape(classes, count)
     usual, leads = sizes.argmax(axis=1), np.full(len(labels), np.inf)
     minority = values != usual[labels]
     for rival in np.flatnonzero(sizes.max(axis=1) >= FEWEST):
@@ -56,7 +72,7 @@ def check_labels(features: Floats, labels: Ints, values: Ints) -> LabelCheck:
         centre, spread = typical.mean(axis=0)[labels[rows]], typical.std(axis=0)[labels[rows]]
         lead = votes[rows, labels[rows]] - votes[rows, rival]
         leads[rows] = np.minimum(leads[rows], (lead - centre) / (spread + 1e-9))
-    return LabelCheck(leads)
+    return LabelCheck(leads, groups, int(np.isin(values, usual, invert=True).sum()))
 
 
 def _left_out_votes(features: Floats, labels: Ints) -> Floats:
