@@ -18,6 +18,7 @@ from cdro.training.stacking import folds_of
 from cdro.training.task import Task
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
+FIRM = 2  # times `max_cost`, for the firm way, which gives up all that the shortcut earned
 FOREIGN = 8  # of `_distance`. Pictures of the classes have had up to 5, and bare scenes 11 or more
 MANY = 1000  # images. Its harm in trials was all with fewer
 RIDGE, ERASED = 0.03, 1000  # penalties, on features of unit total variance
@@ -45,7 +46,7 @@ def ignoring(
         heads = every[-plan.heads :]
         logits = held_out(heads, reader(task.inputs), plan.validation, plan.folds, np.float32)
         lost = 1.0 * (plain.argmax(1) == judged) - (logits.argmax(1) == judged)
-        if (cost := cost_of(lost, judged)) > settings.max_cost:
+        if (cost := cost_of(lost, judged)) > settings.max_cost * (FIRM if nuisance else 1):
             refused.append(cost)
         elif nuisance or lost.mean() >= -GAIN:
             return Ignoring(calibrated(heads, logits, judged), nuisance)
