@@ -1,7 +1,7 @@
-"""The figures on photographs in docs/results.md, each as a mean over three seeds.
+"""The figures in docs/results.md, each as a mean over three seeds.
 
 The folder is the one that benchmarks/sources.py describes, with concepts/ for Waterbirds' backgrounds,
-CelebA's identity_CelebA.txt, and isic/ beside Bissoto et al.'s isic_bias.csv.
+mnist/, CelebA's identity_CelebA.txt, and isic/ beside Bissoto et al.'s isic_bias.csv.
 """
 
 import shutil
@@ -26,7 +26,8 @@ APART = {"data.together": "none"}  # Office calls its photographs frames
 
 def figures(data, concepts, seed, settings):
     """Where the concepts are searched for, the seed draws the sample too."""
-    seeds = {"seed": seed} | ({} if isinstance(concepts, Path) else {"concepts.seed": seed})
+    searched = data is not None and not isinstance(concepts, Path)
+    seeds = {"seed": seed} | ({"concepts.seed": seed} if searched else {})
     found = cdro.fit(data, concepts=concepts, settings=settings | seeds).metrics
     row = {key: found[key] for key in ("worst_group", "weighted_average", "average")}
     row |= {f"ERM's {key}": found["erm"][key] for key in row}
@@ -40,6 +41,21 @@ def summary(rows):
 
 def means(data, concepts=None, **settings):
     return summary([figures(data, concepts, seed, settings) for seed in SEEDS])
+
+
+def digits(root, scratch):
+    found = {"cmnist": means(None, dataset="cmnist", **{"data.root": root / "mnist"})}
+    names = "mnist_texture", "mnist_two", "mnist_patch"
+    return found | {name: means(None, dataset=name) for name in names}
+
+
+def digit_ablation(root, scratch):
+    sgd = {"optimizer": "sgd", "lr": 1e-3, "weight_decay": 5e-4, "schedule": "constant"}
+    changes = {"labels.rule": "published", "labels.depth": "penultimate", "dro.augment": "none"}
+    changes |= {"dro.pull": 0, "dro.weight_decay": 5e-4, "model.mean": 0.5}
+    rows = {"default": {}, "SGD": {f"dro.{name}": value for name, value in sgd.items()}}
+    rows |= {f"{name} {value}": {name: value} for name, value in changes.items()}
+    return {name: means(None, **row) for name, row in rows.items()}
 
 
 def methods(root, scratch):
@@ -200,7 +216,7 @@ def first_run(root, scratch):
 
 
 PARTS = [methods, ablation, backbones, prompts, celeba, words, no_counterexamples, discovery]
-PARTS += [first_run]
+PARTS += [first_run, digits, digit_ablation]
 
 if __name__ == "__main__":
     parser, parts = ArgumentParser(description=__doc__), {part.__name__: part for part in PARTS}
