@@ -64,6 +64,14 @@ def test_groups_in_much_doubt_give_no_reassurance(doubt, verdicts):
     assert not any(use.needed for use in found)
 
 
+def test_the_gap_that_is_named_for_a_shortcut_is_a_clear_one():
+    ids = np.repeat(range(3), [900, 4, 400])
+    sample = Sample(ids, np.ones(len(ids)), ids < 0, np.eye(1, 3, dtype=bool), 0, 0)
+    drawn = np.random.default_rng(0).normal([0.9, 0.6, 0.7], [0.01, 0.25, 0.02], (4000, 1, 3))
+    (use,) = uses(sample, drawn, ["a"], ["x", "y", "z"])
+    assert (use.verdict, use.weakest, use.gap[0] > 0.05) == ("used", "z", True)
+
+
 def test_a_model_that_is_equally_bad_everywhere_is_no_fix():
     assert judged([200] * 4, [198, 160, 160, 198], [110] * 4).fixed == "no"
 

@@ -48,7 +48,10 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
                 verdict = "not used"
         # An empty group is the weakest only for want of any other.
         weakest = int((typical[others] + (sizes[others] < FEWEST_EACH)).argmin())
-        low, middle, high = np.quantile(gaps[:, weakest], [0.05, 0.5, 0.95]).tolist()
+        bounds = np.quantile(gaps, [0.05, 0.5, 0.95], axis=0)
+        if verdict == "used" and bounds[0, weakest] <= SMALL:  # then another value is the evidence
+            weakest = int(bounds[0].argmax())
+        low, middle, high = bounds[:, weakest].tolist()
         short = (verdict == "cannot tell" and sample.doubt <= MOST_DOUBT) or sizes.min() < FEWEST
         lacking = _lacking(typical, sizes, middle) * short
         found.append(
