@@ -57,6 +57,17 @@ def test_checked_values_overrule_a_depth_that_only_seems_to_show_the_concept(tmp
     assert before < 0.8 < 0.95 < after
 
 
+def test_checked_values_earn_the_trust_that_poor_concept_images_cannot(tmp_path):
+    X, y, values, concepts, _ = skewed(rate=0.2, shortcut=5, examples=5)
+    table = pd.DataFrame({"path": range(900), "place": np.array(["v0", "v1"])[values[:900]]})
+    table.to_csv(tmp_path / "k.csv", index=False)
+    given = {"concepts": concepts, "predictions": y ^ (np.arange(1000) % 25 == 0)}
+    found = (
+        cdro.audit(X, y, **given, settings={"labels.known": k}) for k in (None, tmp_path / "k.csv")
+    )
+    assert [result.metrics["shortcut"] for result in found] == ["cannot tell", "not used"]
+
+
 @pytest.mark.parametrize(
     "text",
     ["Checked on Monday\n\nPath;Place\n3; V0 \n\n4;\n5;v0\n", "path\tplace\n3\tv0\n5\tv0\n3\tV0\n"],

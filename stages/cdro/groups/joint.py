@@ -160,11 +160,13 @@ def _score(depth: str, fit: Fit, refitters: Refitters, cavs: dict[str, Cavs]) ->
     alignment = np.average(
         [own.alignment(fit.posterior) for own in refitters.values()], weights=says
     )
+    match = max(alignment, 0) * max(refitters[depth].transfer(fit), 0) ** 0.5
+    checked = np.mean(refitters[depth].known != UNKNOWN)  # those are the concept for sure
     return DepthScore(
         depth=depth,
         concept_accuracy=cavs[depth].accuracy,
         separation=_separation(fit.posterior, refitters[depth].space.labels),
-        match=max(alignment, 0) * max(refitters[depth].transfer(fit), 0) ** 0.5,
+        match=match + (1 - match) * checked,
     )
 
 
