@@ -46,7 +46,7 @@ def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
         model, _, found = train_dro(task, train_erm(task, config.erm), noise, groups, dro)
         seen = model.head.probabilities(noise)
         scores.append([np.mean(p.argmax(1) == y) for p in (found["erm"], found["robust"], seen)])
-    (plain, robust, _), final = np.mean(scores, axis=0), np.max(scores, axis=0)[2]
+    plain, robust, final = np.mean(scores, axis=0)
     assert (abs(plain - 0.5) < 0.06, abs(robust - 0.5) < 0.06, final > 0.7) == (True, True, True)
 
 

@@ -18,7 +18,7 @@ from cdro.groups.groups import Groups
 from cdro.storage.rows import Rows
 from cdro.training import batches, checkpoint
 from cdro.training.checkpoint import Checkpoint
-from cdro.training.frozen import FrozenBody, FrozenHead
+from cdro.training.frozen import FrozenBody
 from cdro.training.heads import Head
 from cdro.training.loop import Trainer
 from cdro.training.methods import Plan, even_groups
@@ -141,8 +141,7 @@ def test_the_pull_is_the_share_of_variance_within_classes(seed, classes):
 @given(SEEDS)
 def test_a_folded_head_on_raw_features_is_the_head_on_scaled_ones(seed):
     torch.manual_seed(seed)
-    features, layer = 3 + 5 * torch.randn(140, 6), FrozenHead(6, 2)
-    nn.init.normal_(layer.bias, std=0.1)
+    features, layer = 3 + 5 * torch.randn(140, 6), nn.Linear(6, 2)
     body = FrozenBody(features.numpy(), DRO, borrow=2).eval()
     head = body.fold(Head(layer.weight.numpy(force=True), layer.bias.numpy(force=True)))
     expected = layer(body(features)["penultimate"]).softmax(1).numpy(force=True)

@@ -13,18 +13,21 @@ from cdro.training.methods import Plan
 
 SAMPLE = 20_000  # images that the statistics are taken from
 LENGTH = 20  # of a typical feature vector once scaled, so that one learning rate suits any backbone
-REACH = 10  # of the bias, as a multiple of a weight's
+REACH = 10
 
 
 class FrozenHead(nn.Linear):
-    """Weight decay would hold a plain bias near 0, where classes of uneven sizes need it far off."""
+    """Weight decay holds a bias near 0. That steadies a head whose groups are drawn evenly, but
+    classes of uneven sizes need one that reaches much further.
+    """
 
-    def __init__(self, width: int, outputs: int) -> None:
+    def __init__(self, width: int, outputs: int, plan: Plan) -> None:
         super().__init__(width, outputs)
-        nn.init.zeros_(self.bias)
+        self.reach = REACH if plan.weights is None else 1
+        self.bias.data /= self.reach
 
     def forward(self, features: Tensor) -> Tensor:
-        return nn.functional.linear(features, self.weight, REACH * self.bias)
+        return nn.functional.linear(features, self.weight, self.reach * self.bias)
 
 
 class FrozenBody(nn.Module):
@@ -71,6 +74,6 @@ class FrozenBody(nn.Module):
         return {PENULTIMATE: (features - self.centre) * self.gain}
 
     def fold(self, head: Head) -> Head:
-        """What a `FrozenHead` with these weights does, for features that are not centred or scaled."""
+        """The same head, for features that have not been centred and scaled."""
         weight = head.weight * np.float32(self.gain)
-        return Head(weight, REACH * head.bias - weight @ self.centre.numpy(force=True))
+        return Head(weight, head.bias - weight @ self.centre.numpy(force=True))

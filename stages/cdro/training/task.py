@@ -51,13 +51,14 @@ class Trained(NamedTuple):
 def trained(task: Task, plan: Plan, settings: Training) -> Trainer:
     compute, checkpoint = _compute(task), None
     body: nn.Module
-    layer: type[nn.Linear]
+    head: nn.Linear
+    outputs = plan.heads * len(task.index.classes)
     gpus = [compute.device] if compute.kind == "cuda" else []
     with tuned_process(), torch.random.fork_rng(gpus), torch.enable_grad():
         torch.manual_seed(settings.seed)
         if PIXELS in task.inputs and task.backbone:
             inputs, width = task.inputs[PIXELS], task.backbone.architecture.width
-            body, layer = Body(task.backbone), nn.Linear
+            body, head = Body(task.backbone), nn.Linear(width, outputs)
             if task.checkpoints and isinstance(inputs, Rows):
                 start = task.backbone.digest(), inputs.path, compute.arithmetic, compute.world.size
                 name = digest(*start, *to_arrays(plan).values(), settings, code_behind(__file__))
@@ -65,8 +66,10 @@ def trained(task: Task, plan: Plan, settings: Training) -> Trainer:
         else:
             inputs = task.inputs[PENULTIMATE]
             borrow = settings.borrow if isinstance(settings, RobustTraining) else 0
-            body, layer, width = FrozenBody(inputs, plan, borrow), FrozenHead, inputs.shape[1]
-        head = layer(width, plan.heads * len(task.index.classes))
+            body, head = (
+                FrozenBody(inputs, plan, borrow),
+                FrozenHead(inputs.shape[1], outputs, plan),
+            )
         trainer = Trainer(body, head, inputs, plan, settings, compute)
         trainer.run(checkpoint)
     return trainer
@@ -81,7 +84,8 @@ def _compute(task: Task) -> Compute:
 
 def finished(task: Task, trainer: Trainer) -> Trained:
     body, layer = trainer.body, trainer.head
-    parts = (np.split(p.numpy(force=True), trainer.plan.heads) for p in (layer.weight, layer.bias))
+    bias = layer(layer.weight.new_zeros(layer.in_features))
+    parts = (np.split(p.numpy(force=True), trainer.plan.heads) for p in (layer.weight, bias))
     heads = [Head(*both) for both in zip(*parts, strict=True)]
     heads = [*map(body.fold, heads)] if isinstance(body, FrozenBody) else heads
     rows = trainer.plan.validation
