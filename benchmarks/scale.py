@@ -3,22 +3,16 @@
 The backbone is a small one, so that the rest of the work shows.
 """
 
-import os
-import subprocess
-from time import perf_counter
-
 import inputs
-from projects import show
+from projects import command, peak_memory, show
 
 SMALL = ["--backbone=timm/resnet18.a1_in1k", "-Smodel.size=32"]
 
 
 def measure(*words):
-    start = perf_counter()
-    with subprocess.Popen(["cdro", *words], stdout=subprocess.DEVNULL) as program:
-        _, status, usage = os.wait4(program.pid, 0)
-    assert status == 0
-    return perf_counter() - start, usage.ru_maxrss / 1e6
+    with peak_memory() as peak:
+        seconds = command(None, "cdro", *words)
+    return seconds, max(peak)
 
 
 def main(folder, given):

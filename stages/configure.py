@@ -12,9 +12,11 @@ from cdro.config.params import read_yaml
 from cdro.config.pins import pin_models
 from cdro.project.inputs import locate_inputs
 from cdro.project.params import settings_of
+from cdro.project.template import check_not_newer
 from cdro.runtime.fingerprint import code_behind
 from cdro.storage.files import save_json
 
+check_not_newer(Path.cwd())
 workspace = Path(os.environ.get("DVC_ROOT", "."))  # in a queued run, not the current folder
 settings = locate_inputs(settings_of(read_yaml(Path("params.yaml")), workspace), workspace)
 for section, values in pin_models(settings):

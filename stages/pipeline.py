@@ -1,4 +1,4 @@
-"""What the stages share: where each artifact is kept, and how a stage is split among processes."""
+"""What the stages share: how they start, and where each artifact is kept. Run, it is their server."""
 
 import os
 import shlex
@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 
 from cdro.runtime.program import start_program
-from cdro.storage.records import Artifact
+from cdro.runtime.warm import hand_over, serve
+from cdro.storage.artifact import Artifact
 
 start_program()
+hand_over(Path(__file__))
 
 DATASET = Artifact("data/prepared/dataset.safetensors", "data.dataset:Dataset")  # with true values
 IMAGES = Artifact("data/prepared/images.safetensors", "data.image_sets:Images")
@@ -58,3 +60,9 @@ def share_out(torchrun: object) -> None:
         if os.name == "nt":  # where execv returns to the caller before the work is done
             sys.exit(subprocess.call([*launcher, sys.argv[0]]))
         os.execv(sys.executable, [*launcher, sys.argv[0]])
+
+
+if __name__ == "__main__":
+    reading = "storage.records", "data.read", "concepts.collect", "training.checks"
+    learning = "encoders.torch_runner", "training.train", "groups.inference", "report.page"
+    serve([f"cdro.{module}" for module in (*reading, *learning)])

@@ -14,7 +14,7 @@ from cdro.data.index import Index
 from cdro.data.read import read_dataset
 from cdro.data.settings import DataSettings
 from cdro.project.watched import check_images_watched
-from cdro.storage.records import Artifact
+from cdro.storage.artifact import Artifact
 from photos import make_photos
 
 CLEAN = """path,label,split,place

@@ -69,7 +69,7 @@ def parser() -> ArgumentParser:
     add("--plot", type=Path, metavar="FILE", help="also draw a chart (.png, .svg or .pdf)")
     add = command("upgrade", "project.upgrade", "move the current project to the installed release")
     add("--force", action="store_true", help="also replace files that you edited, keeping copies")
-    command("stage", "project.template", "run one stage, as dvc.yaml does")("name", metavar="STAGE")
+    command("stage", "project.stage", "run one stage, as dvc.yaml does")("name", metavar="STAGE")
     return top
 
 

@@ -16,7 +16,8 @@ from cdro.data import custom
 from cdro.data.settings import DataSettings
 from cdro.project.inputs import check_apart
 from cdro.project.params import MODELS, PATHS, new_params, settings_of
-from cdro.project.template import RELEASE, TEMPLATE, pipeline_files, record_release
+from cdro.project.stage import TEMPLATE
+from cdro.project.template import RELEASE, pipeline_files, record_release
 from cdro.project.watched import common_folder
 from cdro.storage.files import save_text
 

@@ -1,18 +1,14 @@
-"""The files that a release puts in a project, and running the stages that they name."""
+"""The files that a release puts in a project."""
 
 import hashlib
 import re
-import runpy
-import sys
 from pathlib import Path
 
 from cdro import __version__
-from cdro.core.errors import CdroError, choose
+from cdro.core.errors import CdroError
+from cdro.project.stage import TEMPLATE
 from cdro.storage.files import load_json, save_json
 
-PACKAGE = Path(__file__).parent.parent
-# A wheel carries the stages and the project's files. A checkout has them around the package.
-TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent.parent
 RELEASE = "cdro.json"
 PLOT = ".dvc/plots/lines.json"
 
@@ -44,12 +40,3 @@ def check_not_newer(project: Path) -> None:
 
 def find_project() -> Path | None:
     return next((f for f in (Path.cwd(), *Path.cwd().parents) if (f / "dvc.yaml").exists()), None)
-
-
-def stage(name: str) -> None:
-    """`cdro stage NAME`: run the installed stages/NAME.py."""
-    check_not_newer(Path.cwd())
-    scripts = {p.stem: p for p in sorted(TEMPLATE.glob("stages/*.py")) if p.stem != "pipeline"}
-    script = scripts[choose("stage", name, scripts)]
-    sys.path.insert(0, str(script.parent))
-    runpy.run_path(str(script), run_name="__main__")

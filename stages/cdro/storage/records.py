@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path, PurePath
-from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from cdro.core.arrays import Array
-from cdro.storage.files import load_arrays, load_json, save_arrays, save_json
+from cdro.storage.files import load_json, save_json
 
 ARRAY = "\0array"  # a key that no name of the user's can be
 
@@ -25,27 +24,6 @@ class Record(BaseModel):
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls.model_validate(load_json(path))
-
-
-class Artifact:
-    """A pipeline's file or folder. `kind` names its type in cdro, which is imported only to read it.
-
-    A type with `save` and `load` methods is stored by those. Any other may be made of dataclasses,
-    records, dicts, lists and arrays.
-    """
-
-    def __init__(self, path: str, kind: str) -> None:
-        self.path, self.kind = Path(path), kind
-
-    def save(self, value: Any) -> None:
-        if hasattr(value, "save"):
-            return value.save(self.path)
-        return save_arrays(self.path, to_arrays(value))
-
-    def load(self) -> Any:
-        if hasattr(kind := resolve_name(f"cdro.{self.kind}"), "load"):
-            return kind.load(self.path)
-        return from_arrays(load_arrays(self.path)[0], kind)
 
 
 def to_arrays(value: object) -> dict[str, Array]:
