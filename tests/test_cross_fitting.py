@@ -161,3 +161,16 @@ def test_a_robust_model_that_does_worse_is_not_shipped():
     assert np.array_equal(kept.model.predict_proba(X), kept.erm.predict_proba(X))
     assert "did not do clearly better" in str(kept)
     assert shipped.metrics["worst_group"] < kept.metrics["worst_group"] - 0.1
+
+
+@pytest.mark.parametrize("rare", [6, 30])
+def test_the_folds_grade_what_ships_though_classes_are_uneven_and_features_wide(rare):
+    rng, y = np.random.default_rng(0), (np.arange(240) < rare) * 1
+
+    def wide(labels):
+        return rng.normal(size=(len(labels), 400)) + 4 * labels[:, None] * np.eye(400)[0]
+
+    absent = {"place": {value: rng.normal(size=(10, 400)) for value in "ab"}}
+    result, fresh = cdro.fit(wide(y), y, concepts=absent), y.repeat(20)
+    accuracy = np.mean(result.erm.predict(wide(fresh)) == fresh)
+    assert result.metrics["erm"]["average"] == pytest.approx(accuracy, abs=0.03)

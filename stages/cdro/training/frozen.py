@@ -19,15 +19,26 @@ REACH = 10
 class FrozenHead(nn.Linear):
     """Weight decay holds a bias near 0. That steadies a head whose groups are drawn evenly, but
     classes of uneven sizes need one that reaches much further.
+
+    Each fold's head sees features centred on its own images. Else it would take their mean for a bias,
+    which has the opposite sign on the fold that grades it.
     """
 
-    def __init__(self, width: int, outputs: int, plan: Plan) -> None:
-        super().__init__(width, outputs)
+    centres: Tensor  # (heads, width)
+
+    def __init__(self, centres: Tensor, outputs: int, plan: Plan) -> None:
+        super().__init__(centres.shape[1], outputs)
+        self.register_buffer("centres", centres, persistent=False)
         self.reach = REACH if plan.weights is None else 1
         self.bias.data /= self.reach
 
     def forward(self, features: Tensor) -> Tensor:
-        return nn.functional.linear(features, self.weight, self.reach * self.bias)
+        return nn.functional.linear(features, self.weight, self.intercept)
+
+    @property
+    def intercept(self) -> Tensor:
+        weights = self.weight.unflatten(0, (len(self.centres), -1))
+        return self.reach * self.bias - (weights @ self.centres[..., None]).flatten()
 
 
 class FrozenBody(nn.Module):
@@ -48,6 +59,9 @@ class FrozenBody(nn.Module):
         sample, self.borrow = features[rows], borrow
         self.gain = LENGTH / float(np.sqrt(sample.var(axis=0).sum()) + 1e-12)
         arrays = {"centre": sample.mean(axis=0)}
+        seen = (plan.seen_by(head, rows) for head in range(plan.heads))
+        shifts = [own @ (sample - arrays["centre"]) / max(own.sum(), 1) for own in seen]
+        self.centres = torch.tensor(np.array(shifts, "f") * self.gain)  # of each head's images
         if borrow:
             # A head learns to ignore what is borrowed, so an image lends only within its own fold.
             folds = np.zeros_like(plan.labels) if plan.folds is None else plan.folds

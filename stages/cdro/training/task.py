@@ -66,10 +66,8 @@ def trained(task: Task, plan: Plan, settings: Training) -> Trainer:
         else:
             inputs = task.inputs[PENULTIMATE]
             borrow = settings.borrow if isinstance(settings, RobustTraining) else 0
-            body, head = (
-                FrozenBody(inputs, plan, borrow),
-                FrozenHead(inputs.shape[1], outputs, plan),
-            )
+            body = FrozenBody(inputs, plan, borrow)
+            head = FrozenHead(body.centres, outputs, plan)
         trainer = Trainer(body, head, inputs, plan, settings, compute)
         trainer.run(checkpoint)
     return trainer
@@ -84,7 +82,7 @@ def _compute(task: Task) -> Compute:
 
 def finished(task: Task, trainer: Trainer) -> Trained:
     body, layer = trainer.body, trainer.head
-    bias = layer(layer.weight.new_zeros(layer.in_features))
+    bias = layer.intercept if isinstance(layer, FrozenHead) else layer.bias
     parts = (np.split(p.numpy(force=True), trainer.plan.heads) for p in (layer.weight, bias))
     heads = [Head(*both) for both in zip(*parts, strict=True)]
     heads = [*map(body.fold, heads)] if isinstance(body, FrozenBody) else heads
