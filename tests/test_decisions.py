@@ -152,6 +152,7 @@ def test_scikit_learns_own_checks(estimator, check):
         (NewsVendor(), [-DEMAND], "Negative"),
         (NewsVendor(), [DEMAND[:, 0]], "Reshape"),
         (NewsVendor(k="5"), [DEMAND], "k should be"),
+        (Weber(), [SITES, [None, *WEIGHTS[1:]]], "y contains NaN"),
         (Weber(), [SITES, -WEIGHTS], "weights, 0 or more"),
         (Weber(kappa=0), [SITES], "kappa should be"),
         (Weber(cost="t-NLC-1-2"), [SITES], "infinite"),

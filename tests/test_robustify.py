@@ -245,6 +245,7 @@ def test_the_models_mode_and_frozen_layers_are_left_alone(training):
         ({"epsilon": 0}, "no closed form"),
         ({"cost": "NC-1"}, "should read like"),
         ({"cost": "t-NC-1-2", "power": 2}, "not both"),
+        ({"rho": None}, "rho should be a number"),
         ({"norm": 3}, "norm should be"),
         ({"loss": lambda output, y: output.mean()}, "reduction='none'"),
         ({"loss": lambda output, y: output.log()}, "not finite"),
@@ -254,3 +255,9 @@ def test_a_wrong_argument_is_named(options, message):
     model, x, y = case()
     with pytest.raises(CdroError, match=message):
         robustify(**{"loss": logistic, "model": model, "rho": 1} | options)(x, y)
+
+
+def test_arrays_are_refused_by_name():
+    model, x, y = case()
+    with pytest.raises(CdroError, match="torch tensors"):
+        robustify(logistic, model, 1)(x.numpy(), y)

@@ -29,7 +29,8 @@ class Ball:
             raise CdroError(f"power should be 1 or 2, and not {power!r}.")
         if epsilon and not (rho and sigma != 0):
             cause = "With epsilon above 0, a rho or sigma of 0 leaves the problem unbounded."
-            raise CdroError(cause, "Noise always moves a point. For no robustness, make epsilon 0.")
+            advice = "For no robustness, use the plain loss, or an estimator with epsilon=0."
+            raise CdroError(cause, f"Noise always moves a point. {advice}")
         return cls(float(rho), float(epsilon), float(sigma or rho / reach), power)
 
     @property

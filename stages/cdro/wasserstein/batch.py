@@ -19,6 +19,8 @@ class Batch:
     def __init__(
         self, loss: Function, model: Function | None, cost: Cost, x: Tensor, y: Tensor | None
     ) -> None:
+        if not isinstance(x, Tensor) or not isinstance(y, Tensor | None):
+            raise CdroError("x and y should be torch tensors.", "torch.as_tensor makes them.")
         if not x.is_floating_point() or not len(x) or (y is not None and len(y) != len(x)):
             cause = "x should hold floats, a row for each point, and y a row for each of x."
             raise CdroError(cause)

@@ -67,7 +67,11 @@ class Programme:
             if not self._cut(found.x):
                 break
         else:
-            warnings.warn("The solver stopped short of the optimum.", ConvergenceWarning, 3)
+            warnings.warn(
+                "The solver could not confirm the optimum, so risk_ may be a little low.",
+                ConvergenceWarning,
+                3,
+            )
         return float(found.fun), found.x[: objective.shape[1]]
 
     def _cut(self, point: Floats) -> bool:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.linalg import vecdot, vector_norm
 
 from cdro.core.arrays import Floats
-from cdro.core.errors import CdroError
+from cdro.core.errors import CdroError, reworded
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.batch import Batch, Function
 from cdro.wasserstein.costs import Cost
@@ -139,7 +139,9 @@ def robustify(
     if cost is not None and chosen != Cost():
         raise CdroError("Give cost, or norm, power and label_weight, but not both.")
     chosen = chosen if cost is None else Cost.parse(cost)
-    ball = Ball.of(float(rho), 1 if epsilon is None else epsilon, sigma, chosen.power, reach=1)
+    with reworded("rho should be a number: ", TypeError):
+        rho = float(rho)
+    ball = Ball.of(rho, 1 if epsilon is None else epsilon, sigma, chosen.power, reach=1)
     if not ball.epsilon:
         advice = "Leave epsilon out to come near it, or use LogisticRegression or LinearRegression."
         raise CdroError("epsilon=0, exact WDRO, has no closed form for an arbitrary model.", advice)

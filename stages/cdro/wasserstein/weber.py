@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq, minimize
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from cdro.core.arrays import Floats
 from cdro.core.errors import CdroError, reworded
@@ -65,7 +65,7 @@ class Weber(BaseEstimator):  # type: ignore[misc]
                 sites = validate_data(self, X, dtype=np.float64, reset=reset)
                 return sites, np.ones(len(sites))
             sites, labels = validate_data(self, X, y, dtype=np.float64, reset=reset)
-            weights = labels.astype(np.float64)
+            weights = check_array(labels, dtype=np.float64, ensure_2d=False, input_name="y")
         if weights.min() < 0:
             raise CdroError(f"y is the sites' weights, 0 or more, and holds {weights.min():g}.")
         return sites, weights
