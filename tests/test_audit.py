@@ -52,6 +52,7 @@ def test_a_model_that_reads_the_backdrop_is_found_out_and_its_failures_shown(hom
     [
         lambda t, root: t[["path", "lazy"]].rename(columns={"lazy": "label"}),
         lambda t, root: t.assign(path=f"{root}/" + t.path, Prediction=t.lazy.str.upper()),
+        lambda t, root: t.assign(prediction=t.lazy.replace("disc", "di sc")),
         lambda t, root: t.assign(path="photos/" + t.path, y_pred=t.lazy)[::-1],
         lambda t, root: t.assign(path="C:\\old\\" + t.path.str.replace("/", "\\"), pred=t.lazy),
         lambda t, root: pd.DataFrame({"image": t.index, "prediction": (t.lazy == "disc") * 1}),
@@ -66,17 +67,41 @@ def test_scores_serve_as_well_as_names(home, lazy):
         return torch.tensor([[name == "bar", 0.5] for name in by_backdrop(images)])
 
     assert audit(home, model=scores).metrics == lazy.metrics
+    assert audit(home, model=lambda images: [*scores(images).argmax(1)]).metrics == lazy.metrics
 
 
 def test_a_fair_model_is_cleared_and_a_flawless_one_is_doubted(home):
     table = home.table.assign(prediction=home.table.label)
-    assert "own training set" in audit(home, predictions=table).report
+    for wrong in ([], [2, 3]):
+        table.loc[wrong, "prediction"] = "cube"
+        flawless = audit(home, predictions=table)
+        assert "own training set" in flawless.report
+        assert "On new images, expect" not in flawless.report
+        assert flawless.metrics["shortcut"] == "cannot tell"
+    table[["path", "label"]].assign(split="test").to_csv(home / "unseen.csv", index=False)
+    unseen = audit(home, "unseen.csv", images=home / "photos", predictions=table)
+    assert unseen.metrics["shortcut"] == "not used"
     table.loc[[2, 3, 4, 5], "prediction"] = "cube"
     result = audit(home, predictions=table[:-1])
     assert result.metrics["shortcut"] == "not used"
     assert "own training set" not in result.report
     assert "cube count as wrong" in result.report
     assert "1 images have no prediction" in result.report
+
+
+def test_a_model_that_keeps_silent_where_it_would_be_wrong_is_not_cleared(home):
+    table = home.table.assign(prediction=home.table.label.where(home.table.index % 20 > 0, "cube"))
+    table.loc[table.index[table.lazy != table.label][::2], "prediction"] = ""
+    result = audit(home, predictions=table)
+    assert "no prediction for 24 of 240" in result.report
+    assert result.metrics["shortcut"] == "cannot tell"
+
+
+@pytest.mark.parametrize("names", [{"bar": 1, "disc": 0}, {"bar": "rod", "disc": "disc"}])
+def test_classes_under_other_names_are_warned_of(home, lazy, names):
+    table = home.table.assign(prediction=home.table.lazy.map(names))
+    assert "calls most images of bar" in audit(home, predictions=table).report
+    assert "calls most images" not in lazy.report
 
 
 def test_only_a_given_test_split_is_graded_even_if_it_is_all_there_is(home, lazy):
@@ -99,6 +124,8 @@ def test_our_model_knows_its_own_training_images_and_its_output_serves(home):
     seen = audit(home, model=home / "fitted/model")
     assert seen.metrics["shortcut"] == "cannot tell"
     assert "are in the model&#39;s own training set" in seen.report
+    with pytest.raises(cdro.CdroError, match=r"Name one: .*fitted/model"):
+        audit(home, model=home / "fitted")
     rng = np.random.default_rng(9)
     for path, shape, backdrop, _ in home.table.itertuples(index=False):
         photo(home / "new" / path, shape, backdrop, rng)
@@ -172,6 +199,7 @@ def test_a_timm_classifier_predicts_as_timm_does(home):
         ({"predictions": pd.DataFrame({"path": ["a/x.jpg"], "label": "bar"})}, "No row of"),
         ({"predictions": pd.DataFrame({"path": ["disc/0.jpg"], "label": "cat"})}, "none of cat"),
         ({"model": lambda images: ["bar"]}, "gave the shape"),
+        ({"model": lambda images: [("bar", 0.9)] * len(images)}, "not numbers"),
         ({"model": torch.nn.Linear(2, 2)}, "Wrap it in a function"),
     ],
 )

@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 import cdro
 from cdro.groups import cavs
+from cdro.groups.ridge import Ridge
 
 
 def case(seed=0, values=3, classes=2, minority=0.03, strength=8.0, count=1500):
@@ -30,6 +31,30 @@ def test_rare_groups_are_found_whatever_the_number_of_values(seed, values, class
     assert labeller.finding_.shown
     assert labeller.posterior_.sum(axis=1) == pytest.approx(1)
     assert np.mean(labeller.groups_ == y * values + true) > 0.998
+
+
+def test_an_image_is_scored_by_a_fit_that_lacks_its_copies_too():
+    rng = np.random.default_rng(0)
+    X, targets = rng.normal(size=(100, 30)).astype("f"), rng.normal(size=(100, 2))
+    units = rng.permutation(np.r_[np.full(60, 99), rng.integers(20, size=40)])
+    scores = Ridge(X, units).left_out(targets)[1]
+    for row, unit in enumerate(units):
+        rest = np.arange(100) != row if unit == 99 else units != unit  # so large a one is a source
+        weights = np.linalg.solve(
+            X[rest].T @ X[rest] + 15.01 * np.eye(30), X[rest].T @ targets[rest]
+        )
+        assert scores[row] == pytest.approx(X[row] @ weights, abs=1e-4)
+
+
+def test_a_concept_whose_images_cannot_be_told_apart_is_never_shown():
+    X, y, _, true = case(values=2, minority=0.2)
+    below_chance = 0
+    for seed in range(40):  # each value has some images of both
+        rows = np.random.default_rng(seed).choice(np.flatnonzero(true != y), (2, 5))
+        finding = cdro.GroupLabeller().fit(X, y, dict(enumerate(X[rows]))).finding_
+        below_chance += (guessed := finding.chosen.concept_accuracy <= 0.5)
+        assert not (guessed and finding.shown)
+    assert below_chance > 10
 
 
 def test_the_order_and_names_of_values_do_not_matter():

@@ -15,7 +15,7 @@ from cdro.groups.assignment import Assignment, Detection, InferredAttribute
 TRAIN = [950, 50, 50, 950]  # dark / female, dark / male, and so on
 
 
-def judged(sizes, plain, robust=None, units=None, validation=None):
+def judged(sizes, plain, robust=None, units=None, validation=None, kept=False):
     """Each model gets the given numbers of each test group right."""
     ids = np.concatenate([np.repeat(range(4), own) for own in (TRAIN, [100] * 4, sizes)])
     labels, values, splits = ids // 2, ids % 2, np.repeat([0, 1, 2], [2000, 400, sum(sizes)])
@@ -33,7 +33,7 @@ def judged(sizes, plain, robust=None, units=None, validation=None):
         "gender": InferredAttribute(names, shown, np.eye(2)[values], None, None, none, none)
     }
     data = Dataset(index, Truth({"gender": Attribute(names, values)}, []), ImageFiles([], []))
-    return evaluate(data, Assignment(inferred), {}, found, Origin("Concept DRO"), "")
+    return evaluate(data, Assignment(inferred), {}, found, Origin("DRO", kept_plain=kept), "")
 
 
 def test_one_class_that_leans_is_named_though_the_minorities_together_look_fine():
@@ -60,7 +60,7 @@ def test_groups_in_much_doubt_give_no_reassurance(doubt, verdicts):
     sample = Sample(ids, np.ones(len(ids)), ids < 0, np.eye(2, dtype=bool), doubt, 0)
     drawn = sample.accuracies(np.arange(len(ids)) % 50 > 0)
     found = uses(sample, drawn, ["a", "b"], ["x", "y"])
-    assert {fixes(sample, drawn, drawn)[0], *(use.verdict for use in found)} == verdicts
+    assert {fixes(sample, drawn, drawn, [])[0], *(use.verdict for use in found)} == verdicts
     assert not any(use.needed for use in found)
 
 
@@ -70,6 +70,26 @@ def test_the_gap_that_is_named_for_a_shortcut_is_a_clear_one():
     drawn = np.random.default_rng(0).normal([0.9, 0.6, 0.7], [0.01, 0.25, 0.02], (4000, 1, 3))
     (use,) = uses(sample, drawn, ["a"], ["x", "y", "z"])
     assert (use.verdict, use.weakest, use.gap[0] > 0.05) == ("used", "z", True)
+
+
+def test_the_verdicts_agree_with_each_other_and_with_their_ranges():
+    rng, seen = np.random.default_rng(0), set()
+    for number in range(120):
+        sizes = rng.integers([100, 8, 8, 100], [400, 150, 150, 400])
+        plain, robust = rng.binomial(
+            sizes, 1 - rng.uniform(size=(2, 4)) ** 4 * [0.2, 0.6, 0.6, 0.2]
+        )
+        kept = number % 2 == 0
+        result = judged([*sizes], [*plain], None if kept else [*robust], kept=kept)
+        each = [*result.fixed_by_class.values()]
+        assert (result.fixed == "yes") == (set(each) == {"yes"})
+        assert "no" not in each or result.fixed in ("no", "partly")
+        for use, fix in zip(result.uses["gender"], each, strict=True):
+            assert use.verdict != "not used" or use.gap[2] <= 0.2
+            assert not kept or fix != "yes" or use.verdict == "not used"
+            assert not kept or use.verdict != "used" or fix == "no"
+        seen.add(result.fixed)
+    assert len(seen) == 4
 
 
 def test_a_model_that_is_equally_bad_everywhere_is_no_fix():

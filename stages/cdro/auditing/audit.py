@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from cdro.auditing.predictions import as_classes, read_predictions
+from cdro.auditing.flattery import flattery
+from cdro.auditing.predictions import as_classes, faults, read_predictions
 from cdro.concepts.collect import check_named, collect_concepts
 from cdro.concepts.embed import embed_concepts
 from cdro.config.params import given_in, settings_from
 from cdro.config.pins import pin_models
 from cdro.config.resolve import resolve
 from cdro.config.settings import Settings
-from cdro.core.arrays import Flags, Ints
+from cdro.core.arrays import Ints
 from cdro.core.errors import CdroError, some
 from cdro.data.dataset import Dataset
 from cdro.data.index import LEFT_OUT, NO_FOLD, UNKNOWN, Index
@@ -29,10 +30,6 @@ from cdro.report.result import Audit
 from cdro.report.run import Run
 from cdro.storage.files import Folder
 from cdro.training.checks import check_inputs
-from cdro.training.sketch import share_seen
-
-SEEN = 0.2  # the share of a model's own training images at which they would flatter it
-TOO_GOOD, ENOUGH = 0.005, 100  # the error rate, on this many images, that suggests the same
 
 
 def audit(
@@ -105,37 +102,33 @@ def _predicted(
 ) -> tuple[Dataset, Ints, Origin]:
     """The data with the rows to grade, their predicted classes, and what to say of those."""
     index, sketch = data.index, None
-    rows = _held_out(index)
+    wanted = _held_out(index)
     if model is None:
         every, notes = read_predictions(table, data)
         given = np.flatnonzero((every != UNKNOWN) & (index.splits != LEFT_OUT))
-        wanted, rows = rows, np.intersect1d(rows, given) if np.isin(rows, given).any() else given
-        if len(wanted) > len(rows):
-            notes.append(
-                f"{len(wanted) - len(rows):,} images have no prediction, and are not graded."
-            )
-        predicted = every[rows]
+        wanted = wanted if np.isin(wanted, given).any() else given
+        predicted = every[wanted]
     else:
         from cdro.auditing.models import load_model, predict
 
         model = load_model(model, config.compute)
         predicted, notes = as_classes(
-            predict(model, data.images, rows, index.classes), index.classes, "The model"
+            predict(model, data.images, wanted, index.classes), index.classes, "The model"
         )
-        rows, predicted = rows[predicted != UNKNOWN], predicted[predicted != UNKNOWN]
         sketch = getattr(getattr(model, "model", None), "seen", None)
+    rows, predicted = wanted[predicted != UNKNOWN], predicted[predicted != UNKNOWN]
+    if len(wanted) > len(rows):
+        notes.append(f"{len(wanted) - len(rows):,} images have no prediction, and are not graded.")
     if not len(rows):
         raise CdroError("None of the images that are in use has a prediction.")
     folds = index.folds
     if not len(index.rows("train")):  # then groups are learned from the graded images themselves
         folds = np.where(index.splits == LEFT_OUT, NO_FOLD, 0)
     index = replace(index, audited=rows, folds=folds)
-    seen, warnings = _familiar(index, predicted, sketch)
-    return (
-        replace(data, index=index),
-        predicted,
-        Origin("Your model", notes=(*notes,), warnings=warnings, seen=seen),
-    )
+    signs = flattery(index, predicted, len(wanted), sketch)
+    warnings = *signs, *faults(predicted, index.labels[rows], index.classes)
+    origin = Origin("Your model", notes=(*notes,), warnings=warnings, in_doubt=bool(warnings))
+    return replace(data, index=index), predicted, origin
 
 
 def _held_out(index: Index) -> Ints:
@@ -143,18 +136,3 @@ def _held_out(index: Index) -> Ints:
     if "test" in index.given:
         return index.rows("test")
     return np.flatnonzero(index.splits > (0 if "val" in index.given else LEFT_OUT))
-
-
-def _familiar(index: Index, predicted: Ints, sketch: Flags | None) -> tuple[bool, tuple[str, ...]]:
-    """Whether the model surely learned from the graded images, and a warning if it may have."""
-    rows = index.graded
-    advice = "A model can be right on those by memory, so audit it on images that it has not seen."
-    if sketch is not None and index.hashes is not None:
-        share = share_seen(sketch, index.hashes[rows])
-        cause = f"At least {share:.0%} of these images are in the model's own training set."
-        return share > SEEN, (f"{cause} {advice}",) * (share > SEEN)
-    if "train" in index.given and np.isin(rows, index.rows("train")).mean() > SEEN:
-        return False, (f"These are the data's training images, and may be the model's. {advice}",)
-    errors = int((predicted != index.labels[rows]).sum())
-    cause = f"The model gets {errors} of {len(rows):,} images wrong, as on its own training set."
-    return False, (f"{cause} {advice}",) * (len(rows) >= ENOUGH and errors <= TOO_GOOD * len(rows))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 from cdro.core.arrays import Ints
-from cdro.core.errors import CdroError, first_line
+from cdro.core.errors import CdroError, first_line, some
 from cdro.data.image_sets import Images
 from cdro.deploy.classifier import Classifier
 from cdro.encoders.compute import choose_device
@@ -29,6 +29,10 @@ def load_model(model: Any, compute: ComputeSettings) -> Classifier | Predictor:
     if isinstance(model, str | os.PathLike):
         if Path(model, ABOUT).exists():
             return Classifier(Model.load(Path(model)), compute.device)
+        if inside := sorted(str(found.parent) for found in Path(model).glob(f"*/{ABOUT}")):
+            raise CdroError(
+                f"{model} is not a model, but holds some.", f"Name one: {some(inside)}."
+            )
         try:
             return _pretrained(os.fspath(model), choose_device(compute.device))
         except CdroError:
@@ -66,18 +70,24 @@ def predict(
 
 def _names(output: Any, images: int, classes: int) -> list[str]:
     """From classes, from scores for each class in sorted order, or from a transformers pipeline."""
-    output = output.float().numpy(force=True) if isinstance(output, torch.Tensor) else output
-    found = np.array(output, object)
+    found = np.array(_without_tensors(output), object)
     if found.ndim == 2 and found.size and isinstance(found[0, 0], dict):
         found = np.array([row[0]["label"] for row in found], object)
-    if found.shape == (images, classes) and np.isfinite(found.astype(float)).all():
-        return [f"label_{best}" for best in found.astype(float).argmax(axis=1)]
+    with suppress(TypeError, ValueError):  # they are not numbers
+        if found.shape == (images, classes) and np.isfinite(found.astype(float)).all():
+            return [f"label_{best}" for best in found.astype(float).argmax(axis=1)]
     if found.shape != (images,):
-        cause = f"For {images} images, the model gave the shape {found.shape}, or NaN."
+        cause = f"For {images} images, the model gave the shape {found.shape}, or not numbers."
         raise CdroError(
             cause, f"Give a class for each image, or a score for each of {classes} classes."
         )
     return [*map(str, found)]
+
+
+def _without_tensors(output: Any) -> Any:
+    if isinstance(output, list | tuple):
+        return [*map(_without_tensors, output)]
+    return output.tolist() if isinstance(output, torch.Tensor) else output
 
 
 def _pretrained(name: str, device: str) -> Predictor:

@@ -18,6 +18,7 @@ from cdro.data.index import UNKNOWN, plain_name
 from cdro.data.values import NO_LABEL
 
 PREDICTION = re.compile(r"(y )?pred(s|icted|ictions?)?( label| class)?")
+FEWEST = 5  # images of a class, to say what the model calls it
 NUMBERED = re.compile(r"(?i)(?:label[_ ])?(\d+)(?:\.0+)?")  # as unnamed outputs are called
 
 
@@ -45,11 +46,11 @@ def read_predictions(given: Any, data: Dataset) -> tuple[Ints, list[str]]:
 
 def as_classes(names: Sequence[str], classes: list[str], source: str) -> tuple[Ints, list[str]]:
     """Positions in `classes`, with one past the last for any other name. Empty ones are UNKNOWN."""
-    codes = {plain_name(name): code for code, name in enumerate(classes)}
-    codes |= {name: code for code, name in enumerate(classes)}
+    spelt = _joined, plain_name, str  # each stricter than the last
+    codes = {spell(name): code for spell in spelt for code, name in enumerate(classes)}
     found, notes = {}, []
     for name in set(names):
-        spellings = name, plain_name(name), name.removesuffix(".0"), plain_name(name.split(",")[0])
+        spellings = name, plain_name(name), name.removesuffix(".0"), _joined(name.split(",")[0])
         other = UNKNOWN if name.lower() in NO_LABEL else len(classes)
         found[name] = next((codes[spelling] for spelling in spellings if spelling in codes), other)
     odd = sorted(name for name, code in found.items() if code == len(classes))
@@ -65,3 +66,22 @@ def as_classes(names: Sequence[str], classes: list[str], source: str) -> tuple[I
     elif odd:
         notes.append(f"Predictions of {some(odd)} count as wrong: the data has no such class.")
     return np.array([found[name] for name in names]), notes
+
+
+def _joined(name: str) -> str:
+    return plain_name(name).replace(" ", "")
+
+
+def faults(predicted: Ints, labels: Ints, classes: list[str]) -> list[str]:
+    """Warnings, if the model's classes seem to be the data's under other names."""
+    advice = f"Check that the predictions use these names as the data does: {some(classes, 20)}."
+    counts = np.zeros((len(classes), len(classes) + 1), int)
+    np.add.at(counts, (labels, predicted), 1)
+    for label, own in enumerate(counts):
+        # Most of the class gets one other name, and its own goes to another class, or is not used.
+        name, given = own.argmax(), counts[:, label] / counts.sum(axis=1).clip(1)
+        misplaced = given.argmax() != label if given.any() else name == len(classes)
+        if name != label and own[name] > max(own.sum() / 2, FEWEST) and misplaced:
+            other = classes[name] if name < len(classes) else "what is no class of the data"
+            return [f"The model calls most images of {classes[label]} {other}. {advice}"]
+    return []

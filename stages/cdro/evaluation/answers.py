@@ -5,6 +5,7 @@ from typing import NamedTuple
 from cdro.core.errors import some
 from cdro.core.text import percent
 from cdro.evaluation.evaluate import Evaluation
+from cdro.evaluation.graded_groups import MOST_TRUST
 from cdro.evaluation.grading import Accuracy
 from cdro.evaluation.verdicts import LARGE, ClassUse
 from cdro.groups.assignment import Detection
@@ -23,7 +24,7 @@ class Answer(NamedTuple):
 def answers(result: Evaluation) -> list[Answer]:
     found = [_uses(name, result) for name in result.uses]
     if result.robust is None:
-        return [*found, _worst(result.erm)]
+        return [*found, _worst(result.erm, result.in_doubt)]
     return [*found, _fixed(result, result.robust), _cost(result.erm, result.robust)]
 
 
@@ -56,7 +57,7 @@ def why_not_shown(finding: Detection) -> str:
 def _uses(name: str, result: Evaluation) -> Answer:
     question = f"Does the {'plain ' * bool(result.robust)}model use {name} as a shortcut?"
     verdict, classes, found = result.use_of(name), result.uses[name], result.attributes.get(name)
-    if not classes:
+    if not classes or (result.in_doubt and verdict != "used"):
         unshown = found and not found.finding.shown
         reason = why_not_shown(found.finding) if found and unshown else "See the warning."
     elif verdict == "used":
@@ -82,23 +83,22 @@ def _way_out(result: Evaluation, attributes: list[str]) -> str:
     if needed:
         wanted = some([text for _, text in sorted(needed, key=lambda pair: -pair[0])], 2 * NAMED)
         return f"About this many more {kind} would settle it: {wanted}."
-    if result.groups == "inferred":
+    scores = (own.finding.chosen for own in result.attributes.values())
+    if result.groups == "inferred" and any(not own or own.trust < MOST_TRUST for own in scores):
         return f"{REVIEW} would narrow it."
     return f"Twice as many {kind} of the weakest groups would narrow it."
 
 
-def _worst(accuracy: Accuracy) -> Answer:
+def _worst(accuracy: Accuracy, in_doubt: bool) -> Answer:
     question = "How does it do on its worst group?"
     average = f"Its average is {percent(accuracy.average)}."
     if accuracy.worst_group is None:
         return Answer(
             question, "Cannot tell", f"No group that breaks the pattern can be graded. {average}"
         )
-    return Answer(
-        question,
-        percent(accuracy.worst_group),
-        f"On new images, expect {span(accuracy)}. {average}",
-    )
+    expected = f"On new images, expect {span(accuracy)}."
+    expected = "That may not hold on new images: see the warning." if in_doubt else expected
+    return Answer(question, percent(accuracy.worst_group), f"{expected} {average}")
 
 
 def _fixed(result: Evaluation, robust: Accuracy) -> Answer:

@@ -14,7 +14,7 @@ from cdro.evaluation import warnings
 from cdro.evaluation.graded_groups import GradedGroups
 from cdro.evaluation.grading import Accuracy, LabelQuality, grade, grade_labels
 from cdro.evaluation.reliance import Diagnoses, Diagnosis
-from cdro.evaluation.verdicts import FEWEST, ClassUse, Fix, Use, any_use, fixes, uses
+from cdro.evaluation.verdicts import FEWEST, ClassUse, Fix, Use, any_use, fixes, unless_used, uses
 from cdro.groups.assignment import Assignment
 from cdro.groups.groups import Groups
 from cdro.storage.records import Record
@@ -35,7 +35,7 @@ class Origin:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     kept_plain: bool = False
-    seen: bool = False  # whether the model learned from the very images that grade it
+    in_doubt: bool = False  # whether the warnings forbid clearing the model
 
 
 class Evaluation(Record):
@@ -43,6 +43,7 @@ class Evaluation(Record):
     trained_on: str
     selected_by: str
     kept_plain: bool  # whether the robust model is the plain one
+    in_doubt: bool = False  # whether the figures may not hold on new images, as the warnings say
     graded_on: str
     concepts: str  # where they came from
     groups: Literal["true", "inferred"]  # which ones the images are graded by
@@ -107,6 +108,10 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         f"Few images, or none, break the pattern of {some(history.ignored)}, so the head was made to "
         "ignore how the concept images vary. Only real counterexamples can show whether that worked.",
     ) * bool(history.ignored)
+    if settings.tradeoff and (history.tradeoffs or history.ignored):
+        notes += (
+            f"dro.tradeoff gave {settings.tradeoff:.0%} of the say to a head for the average.",
+        )
     if cost := history.refused_cost:
         notes += (
             f"Ignoring the concept would cost {100 * cost:.1f} points on these images or more, so it "
@@ -158,13 +163,14 @@ def evaluate(
         found += warnings.shift(index, Groups.of(index, assignment.attributes), *flags)
 
     by_attribute: dict[str, list[ClassUse]] = {name: [] for name in assignment.inferred}
-    for name, attribute in graded.attributes.items() if not (always["erm"] or origin.seen) else ():
+    for name, attribute in graded.attributes.items() if not always["erm"] else ():
         own = graded.sample(name)
-        by_attribute[name] = uses(
-            own, own.accuracies(right["erm"]), index.classes, attribute.values
-        )
+        judged = uses(own, own.accuracies(right["erm"]), index.classes, attribute.values)
+        by_attribute[name] = [*map(unless_used, judged)] if origin.in_doubt else judged
+    each = zip(*filter(None, by_attribute.values()), strict=True) if origin.kept_plain else ()
+    unchanged = [any_use(use.verdict for use in own) for own in each]
     fixed, by_class = (
-        fixes(sample, drawn["erm"], drawn["robust"]) if "robust" in drawn else (None, [])
+        fixes(sample, drawn["erm"], drawn["robust"], unchanged) if "robust" in drawn else (None, [])
     )
 
     unchecked = [
@@ -193,6 +199,7 @@ def evaluate(
         trained_on=origin.trained_on,
         selected_by=origin.selected_by,
         kept_plain=origin.kept_plain,
+        in_doubt=origin.in_doubt,
         graded_on=_graded_on(index, "robust" in right),
         concepts=concepts.source if concepts else "the given embeddings",
         groups="true" if graded.attributes and not graded.trust else "inferred",

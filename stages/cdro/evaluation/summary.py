@@ -45,6 +45,8 @@ def evidence(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         trust = f"{score.trust:.2f} (separation {score.separation:.2f}, match {score.match:.2f})"
         lines["Concept learned"] = f"{percent(score.concept_accuracy)} of held-out concept images"
         lines["Found in the data"] = f"trust {trust}, at depth {score.depth}"
+    if checked := diagnosis.finding.checked:
+        lines["Checked values"] = f"{checked:,}, from labels.known"
     if sizes := [size for row in diagnosis.sizes for size in row]:
         lines["Training groups"] = f"{len(sizes)}, of {min(sizes):,} to {max(sizes):,} images"
         lines["Goes with the class"] = f"Cramer's V {diagnosis.association:.2f}"

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from cdro.core.arrays import Floats
+from cdro.core.arrays import Flags, Floats
 from cdro.evaluation.ranges import Sample
 from cdro.storage.records import Record
 
@@ -31,9 +31,11 @@ class ClassUse(Record):
 
 def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -> list[ClassUse]:
     """`drawn` has a model's accuracies, as `Sample.accuracies` gives them."""
-    parts = zip(classes, drawn.swapaxes(0, 1), sample.count(), sample.usual, strict=True)
+    parts = zip(
+        classes, drawn.swapaxes(0, 1), sample.count(), sample.usual, _can_clear(sample), strict=True
+    )
     found = []
-    for label, own, sizes, usual in parts:
+    for label, own, sizes, usual, clearable in parts:
         typical = np.median(own, axis=0)
         strongest = int(usual.argmax() if usual.any() else (typical - (sizes < FEWEST)).argmax())
         others = np.delete(np.arange(len(values)), strongest)
@@ -44,7 +46,7 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
         if measured := bool(min(sizes[strongest], sizes[others].sum()) >= FEWEST):
             if any(np.mean(gap > SMALL) >= SURE for gap in seen):
                 verdict = "used"
-            elif _is_small(gaps.max(axis=1), np.ptp(own, axis=1), sizes, sample.doubt):
+            elif clearable and _is_small(gaps.max(axis=1), np.ptp(own, axis=1)):
                 verdict = "not used"
         # An empty group is the weakest only for want of any other.
         weakest = int((typical[others] + (sizes[others] < FEWEST_EACH)).argmin())
@@ -68,10 +70,13 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
     return found
 
 
-def _is_small(gap: Floats, spread: Floats, sizes: Floats, doubt: float) -> bool:
-    if sizes.min() < FEWEST_EACH or doubt > MOST_DOUBT:
-        return False
-    return bool(np.median(gap) < MIDDLE and np.mean(spread < LARGE) >= LIKELY)
+def _can_clear(sample: Sample) -> Flags:
+    """The classes that may get a reassuring verdict."""
+    return (sample.count().min(axis=1) >= FEWEST_EACH) & (sample.doubt <= MOST_DOUBT)
+
+
+def _is_small(gap: Floats, spread: Floats) -> bool:
+    return bool(np.median(gap) < MIDDLE and np.mean(spread < LARGE) >= SURE)
 
 
 def _lacking(accuracies: Floats, sizes: Floats, gap: float) -> Floats:
@@ -81,31 +86,51 @@ def _lacking(accuracies: Floats, sizes: Floats, gap: float) -> Floats:
     return np.ceil((wanted - sizes).clip(0) / 5) * 5
 
 
+def unless_used(use: ClassUse) -> ClassUse:
+    """On images that may flatter a model, a gap still counts, and the lack of one does not."""
+    withheld = {"verdict": "cannot tell", "needed": {}}
+    return use if use.verdict == "used" else use.model_copy(update=withheld)
+
+
 def any_use(verdicts: Iterable[Use]) -> Use:
     found = set(verdicts)
     return "used" if "used" in found else "not used" if found == {"not used"} else "cannot tell"
 
 
-def fixes(sample: Sample, plain: Floats, robust: Floats) -> tuple[Fix, list[Fix]]:
-    """For all the classes together, and for each."""
-    sizes = sample.count()
-    by_images = (robust * sizes).sum(axis=(1, 2)) / sizes.sum()
-    average = np.maximum(by_images, robust.mean(axis=(1, 2)))
-    before, after = plain.min(axis=2).T, robust.min(axis=2).T
-    each = [_fix(sizes[[c]], before[c], after[c], average, sample.doubt) for c in range(len(sizes))]
-    whole = _fix(sizes, before.min(axis=0), after.min(axis=0), average, sample.doubt)
-    return whole, each
+def fixes(
+    sample: Sample, plain: Floats, robust: Floats, unchanged: list[Use]
+) -> tuple[Fix, list[Fix]]:
+    """For all the classes together, and for each.
+
+    If the plain model was kept, `unchanged` has each class's verdict on it.
+    """
+    sizes, before, after = sample.count(), plain.min(axis=2), robust.min(axis=2)
+    by_class = (robust * sizes).sum(axis=2) / (sizes.sum(axis=1) + 1e-9)
+    average = np.maximum(by_class @ sizes.sum(axis=1) / sizes.sum(), robust.mean(axis=(1, 2)))
+    shortfalls, gains = np.maximum(average[:, None], by_class) - after, after - before
+    gain, measured = after.min(axis=1) - before.min(axis=1), sizes.sum(1) - sizes.max(1) >= FEWEST
+    worse, clearable, each = _likely(gain < -SMALL), _can_clear(sample), list[Fix]()
+    for label, (short, own) in enumerate(zip(shortfalls.T, gains.T, strict=True)):
+        use = unchanged[label] if unchanged else None
+        if not measured[label]:
+            each.append("cannot tell")
+        elif use == "used" or (worse and _likely(own < -SMALL)):
+            each.append("no")
+        elif use != "cannot tell" and clearable[label] and _is_small(short, short):
+            each.append("yes")
+        elif _likely(own > SMALL):
+            each.append("partly")
+        else:
+            behind = _likely(own < MIDDLE) and np.mean(short > SMALL) >= SURE
+            each.append("no" if behind else "cannot tell")
+    if measured.all() and worse:
+        return "no", each
+    if set(each) == {"yes"}:
+        return "yes", each
+    if measured.all() and _likely(gain > SMALL):
+        return "partly", each
+    return "no" if "no" in each else "cannot tell", each
 
 
-def _fix(sizes: Floats, before: Floats, after: Floats, average: Floats, doubt: float) -> Fix:
-    """`before` and `after` are draws of the worst group's accuracy."""
-    shortfall, gain = average - after, after - before
-    if (sizes.sum(axis=1) - sizes.max(axis=1)).min() < FEWEST:
-        return "cannot tell"
-    worse = np.mean(gain < -SMALL) >= LIKELY
-    if _is_small(shortfall, shortfall, sizes, doubt) and not worse:
-        return "yes"
-    if np.mean(gain > SMALL) >= LIKELY:
-        return "partly"
-    unchanged = np.mean(gain < MIDDLE) >= LIKELY and np.mean(shortfall > SMALL) >= SURE
-    return "no" if unchanged or worse else "cannot tell"
+def _likely(draws: Flags) -> bool:
+    return bool(draws.mean() >= LIKELY)

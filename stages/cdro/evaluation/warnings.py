@@ -28,7 +28,7 @@ def shift(index: Index, groups: Groups, on_validation: Flags, on_test: Flags) ->
     before = groups.shares(index.validation, on_validation)[both]
     after = groups.shares(index.graded, on_test)[both]
     variances = (before * (1 - before) + 0.01) / seen[both] + after * (1 - after) / sizes[both]
-    if weights @ (before - after) < max(SHIFT, 3 * np.sqrt(weights**2 @ variances)):
+    if weights @ (before - after) < max(SHIFT, 2 * np.sqrt(weights**2 @ variances)):
         return []
     return [
         f"Test is far below validation: {weights @ after:.0%} against {weights @ before:.0%}, with "

@@ -28,6 +28,7 @@ class Detection(Record):
     like_class: bool = False  # whether that is because its minority look like wrong labels
     confounded: bool = False  # whether values go with classes, with no sure counterexamples
     usual: list[int] = []  # if so, each class's value
+    checked: int = 0  # images whose values the user gave
     depth: str
     scores: list[DepthScore] = []  # the published rule has none
 

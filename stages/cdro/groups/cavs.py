@@ -103,9 +103,10 @@ class Fit:
 class Refitter:
     """Ridge regression of the images' values on their features, both taken within the class."""
 
-    def __init__(self, space: Space, known: Ints) -> None:
+    def __init__(self, space: Space, known: Ints, units: Ints) -> None:
         """`known` has the values that the user has checked, and UNKNOWN for the other images."""
-        self.space, self.known, self.ridge = space, known, Ridge(space.within, space.scatter)
+        self.space, self.known = space, known
+        self.ridge = Ridge(space.within, units, space.scatter)
         self.concept_means = means_by(space.concepts, space.codes)
         self.contrasts = helmert(len(self.concept_means)).T
 

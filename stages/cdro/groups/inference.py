@@ -28,7 +28,8 @@ def fit_cavs(
     rows, rules = index.training, {}
     for name, concept in concepts.items():
         checked = known[name].codes[rows] if name in known else None
-        rules[name] = fit_rule(features, rows, index.labels[rows], concept, settings, checked)
+        given = rows, index.labels[rows], concept, settings, checked, index.units
+        rules[name] = fit_rule(features, *given)
     return rules
 
 
@@ -40,13 +41,20 @@ def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes
         posterior[train] = rule.training_posterior(scores[train], index.labels[train])
         for rows in others:
             posterior[rows] = rule.posterior(scores[rows], index.labels[rows])
-        posterior = with_known(posterior, known[name].codes) if name in known else posterior
+        checked = known[name].codes if name in known else np.full(len(index), UNKNOWN)
+        detection = rule.detection.model_copy(update={"checked": int(np.sum(checked != UNKNOWN))})
         wrong, suspect = np.zeros((2, len(index)), bool)
         if isinstance(rule, JointRule):
             fitted = train[rule.fitted]
             wrong[fitted], suspect[fitted] = rule.check.wrong, rule.check.leads < 0
-        found = posterior, scores, rule.components(scores[train]), wrong, suspect
-        inferred[name] = InferredAttribute(rule.values, rule.detection, *found)
+        found = (
+            with_known(posterior, checked),
+            scores,
+            rule.components(scores[train]),
+            wrong,
+            suspect,
+        )
+        inferred[name] = InferredAttribute(rule.values, detection, *found)
     return Assignment(inferred)
 
 
@@ -57,13 +65,16 @@ def fit_rule(
     concept: EmbeddedConcept,
     settings: LabelSettings,
     known: Ints | None = None,
+    units: Ints | None = None,
 ) -> Rule:
     """Learn one attribute from the images in `rows`, which have these `labels` and `known` values."""
     depths = [choose("labels.depth", settings.depth, features)] if settings.depth else [*features]
     if settings.rule == "published":
         return fit_published_rule(concept, depths[-1], settings.seed)
     known = np.full(len(rows), UNKNOWN) if known is None else known
-    return fit_joint_rule(features, depths, rows, labels, concept, known, settings.check_labels)
+    return fit_joint_rule(
+        features, depths, rows, labels, concept, known, settings.check_labels, units=units
+    )
 
 
 def similarities(rule: Rule, features: Features) -> Floats:

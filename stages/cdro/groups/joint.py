@@ -22,6 +22,7 @@ Refitters = dict[str, Refitter]  # by depth
 LEAST_TRUST = {"given": 0.45, "searched": 0.55, "unmatched": np.inf}
 APART = 0.15  # of `_apart`. Absent concepts have had up to 0.14
 SURE = 0.9  # separation. Where there is no minority at all, inference has made one up with 0.89
+PLENTY = 0.2  # of the images: more than such a minority has
 CAUTION = 4  # deviations of the votes within a class
 WIDE = 40  # features, from which a depth has a full say
 UNCHECKED = 50  # the weight of separation and match, beside the evidence of checked values
@@ -71,22 +72,23 @@ def fit_joint_rule(
     known: Ints,
     checking: bool,
     least_separation: float = 0,
+    units: Ints | None = None,
 ) -> JointRule:
-    """`labels` and `known` have an entry for each of `rows`. The concept is sought at `depths`.
+    """`labels` and `known` have an entry for each of `rows`, and `units` for every image.
+
+    The concept is sought at `depths`.
 
     With `checking`, a minority that looks just like wrong labels makes no groups. A fit with less than
     `least_separation` is chosen only for want of any other.
     """
     fitted = sample_to_fit(features, len(rows))
-    rows, labels, known = (
-        rows[fitted],
-        np.unique(labels[fitted], return_inverse=True)[1],
-        known[fitted],
-    )
+    rows, known = rows[fitted], known[fitted]
+    labels = np.unique(labels[fitted], return_inverse=True)[1]
+    units = rows if units is None else units[rows]
     spaces = spaces_of({depth: features[depth] for depth in depths}, rows, labels, concept)
     cavs = {depth: joint_cavs(space) for depth, space in spaces.items()}
     guesses = {depth: _first_guesses(spaces[depth], cavs[depth]) for depth in spaces}
-    refitters = {depth: Refitter(space, known) for depth, space in spaces.items()}
+    refitters = {depth: Refitter(space, known, units) for depth, space in spaces.items()}
 
     def merit(scored: tuple[DepthScore, Fit]) -> tuple[bool, float]:
         score, fit = scored
@@ -105,14 +107,16 @@ def fit_joint_rule(
     varies = abs(centred(np.stack(guesses[clearest][:2], 1) * 1.0, labels)).max() > 1e-6
     check = LabelCheck(np.full(len(rows), np.inf), labels)
     if checking:
-        check = check_labels(features[[*features][-1]][rows], labels, fit.posterior.argmax(axis=1))
-    distinct = check.distinct(score.trust)
+        deepest = features[[*features][-1]][rows]
+        check = check_labels(deepest, labels, fit.posterior.argmax(axis=1), units)
+    distinct = check.distinct
     found = varies and score.trust >= LEAST_TRUST[concept.origin]
     clear = found or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
     apart = _apart(spaces[clearest], cavs[clearest])
     votes = spaces[clearest].class_means @ cavs[clearest].weights
     usual = (votes - votes.mean(axis=0)).argmax(axis=1)
-    doubtful = not (clear and distinct) or score.separation < SURE
+    common = sums_by(fit.posterior, labels).max(axis=1).sum() / len(labels)
+    doubtful = not (clear and distinct) or (score.separation < SURE and 1 - common < PLENTY)
     detection = Detection(
         shown=bool(clear and distinct),
         like_class=bool(clear and not distinct),
@@ -161,6 +165,7 @@ def _score(depth: str, fit: Fit, refitters: Refitters, cavs: dict[str, Cavs]) ->
         [own.alignment(fit.posterior) for own in refitters.values()], weights=says
     )
     match = max(alignment, 0) * max(refitters[depth].transfer(fit), 0) ** 0.5
+    match *= cavs[depth].accuracy > chance  # or else the values may well have each other's names
     checked = np.mean(refitters[depth].known != UNKNOWN)  # those are the concept for sure
     return DepthScore(
         depth=depth,

@@ -15,9 +15,7 @@ from cdro.groups.ridge import Ridge
 
 FEWEST = 10  # images of a group that others are compared with
 APART = 3  # deviations between real counterexamples and wrong labels, to tell single images apart
-# The mean lead that shows a minority to be more than wrong labels. A concept that is the class also
-# draws in hard cases, which have some lead and lower the trust, so below CLEAR more is asked.
-LEAD, LEAD_IF_UNCLEAR, CLEAR = 0.5, 1.0, 0.7
+LEAD = 1  # a minority's mean. A concept that is the class draws in hard cases, which have some
 NO_LEAD = 0.25  # as a group's mean
 LOPSIDED = 3  # times as many of the lower hump's images as all other groups have
 
@@ -34,11 +32,11 @@ class LabelCheck:
     groups: Ints
     strangers: int = 0  # images whose value is no class's usual one, which no wrong label explains
 
-    def distinct(self, trust: float) -> bool:
+    @property
+    def distinct(self) -> bool:
         """Whether the minority is anything but wrong labels and hard cases."""
         own = self.leads[np.isfinite(self.leads)].clip(-2, 6)
-        needed = LEAD if trust > CLEAR else LEAD_IF_UNCLEAR
-        explained = len(own) and own.mean() - 2 / np.sqrt(len(own)) <= needed
+        explained = len(own) and own.mean() - 2 / np.sqrt(len(own)) <= LEAD
         return not explained or self.strangers >= max(FEWEST, len(own))
 
     @property
@@ -48,19 +46,21 @@ class LabelCheck:
         Wrong labels fall on all classes. A hump that is just one group, with some lead, is real: its
         class is hard to see at that value.
         """
-        apart, rows = np.zeros(len(self.leads), bool), np.isfinite(self.leads)
-        apart[rows] = _chance_of_no_lead(self.leads[rows]) > 0.5 if rows.any() else False
-        flags = apart.copy()
-        for group in np.flatnonzero(np.bincount(self.groups[rows]) >= FEWEST):
-            leads = self.leads[own := rows & (self.groups == group)]
-            if leads.std() < APART / 2:
-                lopsided = apart[own].sum() > LOPSIDED * apart[~own].sum()
-                flags[own] = (leads.mean() < NO_LEAD) | (apart[own] & ~lopsided)
+        flags, rows = np.zeros(len(self.leads), bool), np.isfinite(self.leads)
+        if rows.any():
+            leads, groups = self.leads[rows], np.unique(self.groups[rows], return_inverse=True)[1]
+            apart, sizes = _chance_of_no_lead(leads) > 0.5, np.bincount(groups)[groups]
+            mean, square = (np.bincount(groups, own)[groups] / sizes for own in (leads, leads**2))
+            low = np.bincount(groups, apart)[groups]
+            one_hump = (sizes >= FEWEST) & (square - mean**2 < (APART / 2) ** 2)
+            lopsided = low > LOPSIDED * (apart.sum() - low)
+            flags[rows] = np.where(one_hump, (mean < NO_LEAD) | (apart & ~lopsided), apart)
         return flags
 
 
-def check_labels(features: Floats, labels: Ints, values: Ints) -> LabelCheck:
-    votes, classes, count = _left_out_votes(features, labels), labels.max() + 1, values.max() + 1
+def check_labels(features: Floats, labels: Ints, values: Ints, units: Ints) -> LabelCheck:
+    votes = _left_out_votes(features, labels, units)
+    classes, count = labels.max() + 1, values.max() + 1
     groups = labels * count + values
     sizes = np.bincount(groups, minlength=classes * count).reshape(classes, count)
     usual, leads = sizes.argmax(axis=1), np.full(len(labels), np.inf)
@@ -75,12 +75,12 @@ def check_labels(features: Floats, labels: Ints, values: Ints) -> LabelCheck:
     return LabelCheck(leads, groups, int(np.isin(values, usual, invert=True).sum()))
 
 
-def _left_out_votes(features: Floats, labels: Ints) -> Floats:
+def _left_out_votes(features: Floats, labels: Ints, units: Ints) -> Floats:
     """(images, classes): what a linear classifier that never saw an image makes of it."""
     features, targets = unit(features), np.eye(labels.max() + 1, dtype=np.float32)[labels]
     centre, spread = features.mean(axis=0), features.std(axis=0)
     scale = spread + 0.05 * np.median(spread) + np.float32(1e-6)
-    return Ridge((features - centre) / scale).left_out(targets - targets.mean(axis=0))[1]
+    return Ridge((features - centre) / scale, units).left_out(targets - targets.mean(axis=0))[1]
 
 
 def _chance_of_no_lead(leads: Floats) -> Floats:
