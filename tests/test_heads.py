@@ -163,6 +163,23 @@ def test_fixing_one_shortcut_clears_no_other_that_lacks_counterexamples():
     assert "The figures say nothing of place" in repr(result)
 
 
+def test_balancing_one_shortcut_does_not_push_the_head_onto_another():
+    X, y, _, concepts, _ = skewed(count=2000, rate=0.03, signal=5, shortcut=12)
+    rng, stamp = np.random.default_rng(1), 6 * np.eye(64)[40]
+    stamps = {v: 5 + rng.normal(size=(50, 64)) + v * stamp for v in (0, 1)}
+    result = fit(X + y[:, None] * stamp, y, concepts | {"stamp": stamps})
+    swapped = embedded(rng, y, 1 - y, 5, 12) + (1 - y[:, None]) * stamp
+    assert np.mean(result.model.predict(swapped) == y) > 0.8
+    assert "break the pattern of stamp, so" in " ".join(repr(result).split())
+
+
+def test_a_fuzzy_concept_with_many_counterexamples_is_not_said_to_lack_them():
+    X, y, _, concepts, _ = skewed(rate=0.35, shortcut=4, examples=200)
+    result = fit(X, y, concepts)
+    assert result.metrics["concepts"] == "shown"
+    assert "Few images, or none" not in repr(result)
+
+
 def test_pictures_that_show_the_classes_are_not_ignored_whole():
     X, y, _, _, fresh = skewed(count=400, rate=0, signal=7)
     rng = np.random.default_rng(1)

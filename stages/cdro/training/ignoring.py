@@ -1,9 +1,11 @@
 """With no counterexamples, the concept images still say what must not matter."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 
 from cdro.concepts.embedded import EmbeddedConcepts
 from cdro.core.arrays import PENULTIMATE, Floats, Ints
@@ -15,7 +17,7 @@ from cdro.training.heads import Head, Heads, held_out, reader
 from cdro.training.methods import Plan
 from cdro.training.settings import RobustTraining
 from cdro.training.stacking import folds_of
-from cdro.training.task import Task
+from cdro.training.task import Task, Trained, finished, trained
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
 FIRM = 2  # times `max_cost`, for the firm way, which gives up all that the shortcut earned
@@ -53,6 +55,23 @@ def ignoring(
     return Ignoring([], None, min(refused, default=None))
 
 
+def erasing(
+    task: Task, plan: Plan, concepts: EmbeddedConcepts, settings: RobustTraining
+) -> Trained:
+    """The plan's linear head, on features that lack the differences between the `concepts`' values."""
+    axes = orth(_between(concepts), 1e-6)
+    rest = (np.eye(len(axes)) - axes @ axes.T).astype(np.float32)
+    task = replace(task, inputs={PENULTIMATE: task.inputs[PENULTIMATE][:] @ rest})
+    found = finished(task, trained(task, plan, settings))
+    return found._replace(heads=[Head(head.weight @ rest, head.bias) for head in found.heads])
+
+
+def _between(concepts: EmbeddedConcepts) -> Floats:
+    """The covariance of the values' mean features."""
+    means = (means_by(own.features[PENULTIMATE], own.codes) for own in concepts.values())
+    return np.sum([np.cov(own.T) for own in means], axis=0)
+
+
 def cost_of(lost: Floats, labels: Ints) -> float:
     """The accuracy lost, or a tenth of any one class's loss, which others' gains could hide."""
     return float(max(lost.mean(), means_by(lost[:, None], labels).max() / 10))
@@ -65,14 +84,13 @@ def _ways(
 
     The first does great harm if they show the classes, and in small folders.
     """
-    shown = [(concept.features[PENULTIMATE], concept.codes) for concept in concepts.values()]
+    shown = [concept.features[PENULTIMATE] for concept in concepts.values()]
     own = features[PENULTIMATE][task.rows].astype(float)
-    foreign = len(own) >= MANY and all(_distance(own, images) >= FOREIGN for images, _ in shown)
+    foreign = len(own) >= MANY and all(_distance(own, images) >= FOREIGN for images in shown)
     for strength in STRENGTHS if foreign else ():
-        nuisance = Nuisance(np.vstack([images for images, _ in shown]), strength)
+        nuisance = Nuisance(np.vstack(shown), strength)
         yield on_kernel(features, task, rng, nuisance), nuisance
-    between = sum(np.cov(means_by(images, codes).T) for images, codes in shown)
-    penalty = RIDGE * own.var(axis=0).sum() * np.eye(own.shape[1]) + ERASED * between
+    penalty = RIDGE * own.var(axis=0).sum() * np.eye(own.shape[1]) + ERASED * _between(concepts)
     yield [Head(*linear) for linear in task.solve(own, penalty)], None
 
 

@@ -14,13 +14,14 @@ from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, gather
 from cdro.groups.groups import Groups
+from cdro.training.contest import Contest
 from cdro.training.heads import Reader, held_out, reader, softmax
 from cdro.training.history import History
-from cdro.training.ignoring import Ignoring, ignoring
+from cdro.training.ignoring import Ignoring, erasing, ignoring
 from cdro.training.methods import METHODS, Plan
 from cdro.training.model import Model
 from cdro.training.settings import RobustTraining, Training
-from cdro.training.stacking import MARGIN, best_head
+from cdro.training.stacking import best_head
 from cdro.training.task import Task, Trained, trained
 from cdro.training.tradeoff import traded
 
@@ -50,39 +51,42 @@ def train_dro(
     method, index, read = METHODS[settings.method], task.index, reader(features)
     plain = partial(held_out, erm.heads, read, folds=index.folds)
     plan, blind = _plain_plan(index), Ignoring([])
-    may_ignore = (
-        method.groups == "inferred" and settings.head == "best" and PIXELS not in task.inputs
-    )
-    if may_ignore and given.confounded:
-        blind = ignoring(task, plan, given.confounded, plain(plan.validation), settings)
-    chosen, ignores = Trained(erm.model, History(), blind.heads), True
+    if method.groups != "inferred" or settings.head != "best" or PIXELS in task.inputs:
+        ignorable = {}
+    elif ignorable := given.confounded:
+        blind = ignoring(task, plan, ignorable, plain(plan.validation), settings)
+    ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
+    (model, history, heads, usual), ignored = Trained(erm.model, History(), blind.heads), ignorable
     if method.groups != "inferred" or given.inferred:
         if method.head_only:
             task = replace(task, backbone=erm.model.backbone, inputs=features)
         groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
         plan = _plan(task, groups, settings)
-        chosen = best_head(task, plan, settings, blind.nuisance)
-        read = _encoding(task, chosen.model) if PIXELS in task.inputs else read
-        ignores = bool(blind.nuisance) and chosen.history.stacked
-    judge = partial(held_out, read=read, rows=plan.validation, folds=index.folds)
-    if settings.fallback and not ignores:
-        before = plain(plan.validation)
-        if not _does_better(judge(chosen.heads), before, plan, doubtful=bool(given.confounded)):
-            chosen.history.fell_back = True
-            ignores = bool(blind.heads) and not _does_better(
-                before, judge(blind.heads), plan, doubtful=True
-            )
-            chosen = Trained(erm.model, chosen.history, blind.heads * ignores)
-    model, history, heads, usual = chosen
-    history.ignored = [*given.confounded] if heads and ignores else []
-    history.refused_cost = (
-        None if given.inferred.keys() >= given.confounded.keys() else blind.refused_cost
-    )
+        model, history, heads, usual = best_head(task, plan, settings, blind.nuisance)
+        read = _encoding(task, model) if PIXELS in task.inputs else read
+        contest = Contest(plan, read, plain(plan.validation))
+        if not (blind.nuisance and history.stacked):
+            # Kept from one shortcut, a head would lean all the more on one that makes no groups.
+            erased = erasing(task, plan, ungrouped, settings) if ungrouped else None
+            if (
+                erased
+                and contest.holds(erased.heads)
+                and (blind.heads or contest.gains(erased.heads))
+            ):
+                (model, history, heads, usual), ignored = erased, ungrouped
+            elif not settings.fallback or contest.wins(heads, doubtful=bool(given.confounded)):
+                ignored = {}
+            else:
+                history.fell_back, model, usual = True, erm.model, None
+                heads = blind.heads if blind.heads and contest.holds(blind.heads) else []
+    history.ignored = [*ignored] if heads else []
+    if not history.ignored and (ungrouped or history.fell_back):
+        history.refused_cost = blind.refused_cost
     if not heads:
         return erm.model, history, _probabilities(index, plain, plain)
     if PIXELS not in task.inputs:
         ends = heads, usual or erm.heads
-        logits = [judge(own, dtype=np.float32) for own in ends]
+        logits = [held_out(own, read, plan.validation, index.folds, np.float32) for own in ends]
         heads, history.tradeoffs = traded(ends, logits, plan, settings.tradeoff)
     robust = partial(held_out, heads, read, folds=index.folds)
     model = replace(erm.model, backbone=model.backbone, head=heads[-1])
@@ -116,17 +120,6 @@ def _plan(task: Task, groups: Groups, settings: RobustTraining) -> Plan:
     weights = method.sampler(groups, rows, errors) if method.sampler else None
     learnt = None if method.groups == "no" else groups
     return replace(plan, groups=learnt, judged=judged, weights=weights, robust=method.group_dro)
-
-
-def _does_better(robust: Floats, plain: Floats, plan: Plan, doubtful: bool = False) -> bool:
-    right = (found.argmax(axis=1) == plan.labels[plan.validation] for found in (robust, plain))
-    after, before = (plan.score(plan.validation, flags) for flags in right)
-    if plan.folds is None:
-        return after >= before
-    # The smallest groups of one folder are too noisy for a narrow win to count.
-    # Where they may be made up, so is a win that only halves a few errors.
-    needed = 2 * MARGIN * plan.noise if doubtful else min(MARGIN * plan.noise, (1 - before[0]) / 2)
-    return after[0] - before[0] >= needed
 
 
 def _encoding(task: Task, model: Model) -> Reader:
