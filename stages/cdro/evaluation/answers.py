@@ -58,7 +58,7 @@ def _uses(name: str, result: Evaluation) -> Answer:
     question = f"Does the {'plain ' * bool(result.robust)}model use {name} as a shortcut?"
     verdict, classes, found = result.use_of(name), result.uses[name], result.attributes.get(name)
     if not classes or (result.in_doubt and verdict != "used"):
-        unshown = found and not found.finding.shown
+        unshown = found and (found.finding.like_class or not found.finding.shown)
         reason = why_not_shown(found.finding) if found and unshown else "See the warning."
     elif verdict == "used":
         used = sorted(

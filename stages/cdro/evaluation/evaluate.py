@@ -163,9 +163,10 @@ def evaluate(
         found += warnings.shift(index, Groups.of(index, assignment.attributes), *flags)
 
     by_attribute: dict[str, list[ClassUse]] = {name: [] for name in assignment.inferred}
-    for name, attribute in graded.attributes.items() if not always["erm"] else ():
-        own = graded.sample(name)
-        judged = uses(own, own.accuracies(right["erm"]), index.classes, attribute.values)
+    unsound = {name for name in graded.trust if assignment.inferred[name].detection.like_class}
+    for name in () if always["erm"] else (n for n in graded.attributes if n not in unsound):
+        own, values = graded.sample(name), graded.attributes[name].values
+        judged = uses(own, own.accuracies(right["erm"]), index.classes, values)
         by_attribute[name] = [*map(unless_used, judged)] if origin.in_doubt else judged
     each = zip(*filter(None, by_attribute.values()), strict=True) if origin.kept_plain else ()
     unchanged = [any_use(use.verdict for use in own) for own in each]
@@ -174,14 +175,15 @@ def evaluate(
     )
 
     unchecked = [
-        n for n, own in diagnoses.items() if own.finding.confounded and not by_attribute[n]
+        n for n, own in diagnoses.items() if own.finding.confounded and n not in graded.attributes
     ]
     if unchecked and graded.attributes and fixed:
-        fixed = "no" if fixed == "no" else "cannot tell"
         found.append(
             f"The figures say nothing of {some(unchecked)}, which goes with the class and has no "
             "counterexamples. A model that is kept from one shortcut may lean more on another."
         )
+    if (unchecked or unsound) and fixed:
+        fixed = "no" if fixed == "no" else "cannot tell"
         by_class = [own if own == "no" else "cannot tell" for own in by_class]
 
     made = index.made if index.folds is None and index.audited is None else []

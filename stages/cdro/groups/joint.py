@@ -23,6 +23,9 @@ LEAST_TRUST = {"given": 0.45, "searched": 0.55, "unmatched": np.inf}
 APART = 0.15  # of `_apart`. Absent concepts have had up to 0.14
 SURE = 0.9  # separation. Where there is no minority at all, inference has made one up with 0.89
 PLENTY = 0.2  # of the images: more than such a minority has
+# A concept that is the class draws in hard cases, so its minority has some lead. With half of this, a
+# trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
+LEAD, TRUSTED = 1, 0.7
 CAUTION = 4  # deviations of the votes within a class
 WIDE = 40  # features, from which a depth has a full say
 UNCHECKED = 50  # the weight of separation and match, beside the evidence of checked values
@@ -109,7 +112,7 @@ def fit_joint_rule(
     if checking:
         deepest = features[[*features][-1]][rows]
         check = check_labels(deepest, labels, fit.posterior.argmax(axis=1), units)
-    distinct = check.distinct
+    distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD)
     found = varies and score.trust >= LEAST_TRUST[concept.origin]
     clear = found or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
     apart = _apart(spaces[clearest], cavs[clearest])
@@ -119,7 +122,7 @@ def fit_joint_rule(
     doubtful = not (clear and distinct) or (score.separation < SURE and 1 - common < PLENTY)
     detection = Detection(
         shown=bool(clear and distinct),
-        like_class=bool(clear and not distinct),
+        like_class=bool(clear and check.least <= LEAD),
         # Images that were found in the data show its classes too, so ignoring them cannot work.
         confounded=bool(doubtful and concept.origin == "given" and (clear or apart >= APART)),
         usual=usual.tolist(),

@@ -15,7 +15,6 @@ from cdro.groups.ridge import Ridge
 
 FEWEST = 10  # images of a group that others are compared with
 APART = 3  # deviations between real counterexamples and wrong labels, to tell single images apart
-LEAD = 1  # a minority's mean. A concept that is the class draws in hard cases, which have some
 NO_LEAD = 0.25  # as a group's mean
 LOPSIDED = 3  # times as many of the lower hump's images as all other groups have
 
@@ -33,11 +32,12 @@ class LabelCheck:
     strangers: int = 0  # images whose value is no class's usual one, which no wrong label explains
 
     @property
-    def distinct(self) -> bool:
-        """Whether the minority is anything but wrong labels and hard cases."""
+    def least(self) -> float:
+        """A lower bound on the minority's mean lead. It is infinite if labels cannot explain them."""
         own = self.leads[np.isfinite(self.leads)].clip(-2, 6)
-        explained = len(own) and own.mean() - 2 / np.sqrt(len(own)) <= LEAD
-        return not explained or self.strangers >= max(FEWEST, len(own))
+        if not len(own) or self.strangers >= max(FEWEST, len(own)):
+            return np.inf
+        return float(own.mean() - 2 / np.sqrt(len(own)))
 
     @property
     def wrong(self) -> Flags:
