@@ -105,16 +105,23 @@ def small(folder, given):
 
 
 def start_up(folder, given):
-    """`dvc repro`, less the same stages in a process that has run them once already.
+    """A first run, less the same stages in a process that has run them once already.
 
     Training is cut to 20 steps, which changes no overhead and keeps its noise out of the difference.
     """
 
     def measure(project, stages):
-        whole = timed_run(new_project(project), "erm.steps=20", "dro.steps=20")[1]["in all"]
+        tried = timed_run(new_project(Path(f"{project} exp")), "erm.steps=20", "dro.steps=20")[1]
+        shutil.copy(f"{project} exp/params.yaml", new_project(project))
+        whole = timed_run(project)[1]["in all"]
         own = project / "stages" if (project / "stages").exists() else stages
         work = printed(project, WARM, own, *read_yaml(project / "dvc.yaml")["stages"])
-        return {"in all": whole, "the work": work, "start-up and DVC": whole - work}
+        return {
+            "dvc repro": whole,
+            "the work": work,
+            "start-up and DVC": whole - work,
+            "the same, with dvc exp run": tried["in all"] - work,
+        }
 
     compare("The default run, seconds", folder, measure, given.turns)
 

@@ -172,3 +172,15 @@ def test_images_that_dvc_would_commit_to_git_are_refused(tmp_path):
 def test_a_projects_first_experiment_gives_no_warning(tmp_path):
     Project(tmp_path).run("cdro", "init", ".")
     assert "WARNING" not in Project(tmp_path).run("dvc", "exp", "run", "fetch_backbone")
+
+
+def test_a_first_run_hashes_each_large_input_in_one_way(tmp_path):
+    from dvc.repo import Repo
+
+    make_concepts(tmp_path / "my ideas, é")
+    init(tmp_path, concepts=tmp_path / "my ideas, é")
+    with Repo(str(tmp_path)) as repo:
+        deps = [dep for stage in repo.index.stages for dep in stage.deps]
+    large = [dep for dep in deps if not dep.def_path.endswith((".json", ".yaml"))]
+    assert "my ideas, é" in [dep.def_path for dep in large]
+    assert {dep.hash_name for dep in large} == {"md5"}

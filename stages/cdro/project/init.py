@@ -1,5 +1,6 @@
 """`cdro init`."""
 
+import json
 import os
 import re
 import shutil
@@ -52,7 +53,7 @@ def make_project(folder: Path, params: Tree) -> None:
     # DVC would commit the user's images along with an experiment.
     inside = (path for path in inputs.values() if not Path(path).is_absolute())
     files[".gitignore"] += "".join(re.sub(r"([*?[\\ ])", r"\\\1", f"/{path}\n") for path in inside)
-    files["dvc.lock"] = _lock_before_any_run(files["dvc.yaml"])
+    files["dvc.lock"] = _lock_before_any_run(files["dvc.yaml"], PATHS | inputs)
     files |= {"params.yaml": new_params(params)} | {f"{p}/.gitkeep": "" for p in PATHS.values()}
     for name, text in files.items():
         save_text(folder / name, text)
@@ -66,12 +67,20 @@ def make_project(folder: Path, params: Tree) -> None:
     print(f"Made a project in {folder}. Go there, and run `dvc repro`.")
 
 
-def _lock_before_any_run(pipeline: str) -> str:
-    """`dvc exp run` warns of each output that has no hash, so each gets one that no file has."""
-    stages = {
-        name: {"cmd": stage["cmd"], "outs": [{"path": out, **UNMADE} for out in stage["outs"]]}
-        for name, stage in YAML(typ="safe").load(pipeline)["stages"].items()
-    }
+def _lock_before_any_run(pipeline: str, paths: dict[str, str]) -> str:
+    """`dvc exp run` warns of each output that has no hash, so each gets one that no file has.
+
+    DVC would then take unlisted inputs for its version 2's, and hash them twice more in every stage.
+    """
+    pipeline = re.sub(
+        r"\$\{(.+)\}", lambda m: json.dumps(paths[m[1]], ensure_ascii=False), pipeline
+    )
+    stages = {}
+    for name, stage in YAML(typ="safe").load(pipeline)["stages"].items():
+        large = [dep for dep in stage.get("deps", []) if not dep.endswith(".json")]
+        deps = [{"path": dep, "hash": "md5"} for dep in dict.fromkeys(large)]
+        outs = [{"path": out, **UNMADE} for out in stage["outs"]]
+        stages[name] = {"cmd": stage["cmd"], "deps": deps, "outs": outs}
     YAML().dump({"schema": "2.0", "stages": stages}, text := StringIO())
     return text.getvalue()
 

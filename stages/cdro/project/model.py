@@ -38,6 +38,7 @@ def _outdated(project: Path) -> str | None:
     outputs = ("artifacts/", "data/prepared") if (project / "data/prepared").exists() else ()
     names = read_yaml(project / "dvc.yaml")["stages"].keys() - AFTER_TRAINING
     deps = (dep for name in names for dep in stages.get(name, {}).get("deps", []))
+    deps = (dep for dep in deps if "md5" in dep)  # those of a stage that has never run have none
     for name, md5 in sorted({(d["path"], d["md5"]) for d in deps if d["path"].startswith(outputs)}):
         small = (path := project / name).is_file() and path.stat().st_size < HASHED_BYTES
         now = hashlib.md5(path.read_bytes()).hexdigest() if small else made.get(name, md5)
