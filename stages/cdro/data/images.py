@@ -3,8 +3,8 @@
 import io
 import threading
 from collections import deque
-from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -52,7 +52,7 @@ def open_image(file: Path | bytes, side: int, levels: Scale = "own") -> Image.Im
             raise Image.DecompressionBombError
         if image and image.draft(None, (2 * side, 2 * side)):
             pixels = image.width * image.height
-        with ONE_AT_A_TIME if pixels > HUGE else nullcontext():
+        with _alone() if pixels > HUGE else nullcontext():
             image = as_shown(image, levels) if image else in_8_bits(_deep_values(content), levels)
             return image.reduce(max(min(image.size) // (4 * side), 1)) if pixels > HUGE else image
     except FileNotFoundError as error:
@@ -63,6 +63,19 @@ def open_image(file: Path | bytes, side: int, levels: Scale = "own") -> Image.Im
         raise UnreadableImageError(f"over the limit of {PIXELS:,} pixels") from error
     except (OSError, SyntaxError, ValueError, RuntimeError) as error:
         raise UnreadableImageError(f"unreadable ({error})") from error
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """glibc keeps freed blocks of up to 32 MB for the thread that had them, so these are larger."""
+    pillow = Image.core  # type: ignore[attr-defined]
+    with ONE_AT_A_TIME:
+        usual = pillow.get_block_size()
+        pillow.set_block_size(2**26)
+        try:
+            yield
+        finally:
+            pillow.set_block_size(usual)
 
 
 def _header(content: bytes) -> tuple[int, Image.Image | None]:
