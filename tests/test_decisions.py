@@ -4,6 +4,7 @@ import math
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -161,3 +162,10 @@ def test_scikit_learns_own_checks(estimator, check):
 def test_a_wrong_argument_is_named(estimator, data, message):
     with pytest.raises(CdroError, match=message):
         estimator.fit(*data)
+
+
+@pytest.mark.parametrize("estimator", [Portfolio, NewsVendor, Weber])
+def test_a_column_of_dates_is_named_as_the_cause(estimator):
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=9), "a": np.arange(9.0)})
+    with pytest.raises(CdroError, match="such as dates"):
+        estimator().fit(table)

@@ -14,12 +14,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from cdro.core.arrays import Array, Floats, Ints
-from cdro.core.errors import CdroError, reworded
+from cdro.core.errors import CdroError
 from cdro.wasserstein import multiclass
 from cdro.wasserstein.ball import Ball
+from cdro.wasserstein.inputs import validated
 from cdro.wasserstein.logistic import Risk
 from cdro.wasserstein.multiclass import Graded
 
@@ -52,7 +53,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_iter, self.random_state = max_iter, random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        points, targets = reworded()(validate_data)(self, X, y, dtype=np.float64)
+        points, targets = validated(self, X, y, dtype=np.float64)
         check_classification_targets(targets)
         self.classes_, labels = np.unique(targets, return_inverse=True)
         if len(self.classes_) < 2:
@@ -100,7 +101,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        logits = reworded()(validate_data)(self, X, reset=False) @ self.coef_.T + self.intercept_
+        logits = validated(self, X, reset=False) @ self.coef_.T + self.intercept_
         return logits[:, 0] if len(self.classes_) == 2 else logits
 
     def predict_proba(self, X: ArrayLike) -> Floats:

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from cdro.core.arrays import Floats
-from cdro.core.errors import CdroError, reworded
+from cdro.core.errors import CdroError
 from cdro.wasserstein.ball import Ball, check_numbers
 from cdro.wasserstein.costs import Cost
+from cdro.wasserstein.inputs import validated
 
 
 class NewsVendor(BaseEstimator):  # type: ignore[misc]
@@ -66,7 +67,7 @@ class NewsVendor(BaseEstimator):  # type: ignore[misc]
         return float(self.k * stock - self.u * demand.clip(max=stock).mean())
 
     def _demand(self, X: ArrayLike, *, reset: bool) -> Floats:
-        table = reworded()(validate_data)(self, X, dtype=np.float64, reset=reset)
+        table = validated(self, X, dtype=np.float64, reset=reset)
         if table.min() < 0:
             cause = f"Negative values in data: X is demand, and holds {table.min():g}."
             raise CdroError(cause, "Clip it at 0.")

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from cdro.core.arrays import Floats
 from cdro.core.errors import CdroError, reworded
 from cdro.wasserstein.ball import Ball, check_numbers
 from cdro.wasserstein.costs import Cost
+from cdro.wasserstein.inputs import validated
 from cdro.wasserstein.programme import Programme
 
 
@@ -38,7 +39,7 @@ class Portfolio(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """`X` is (periods, assets). This is Mohajerin Esfahani and Kuhn's programme."""
-        returns = reworded()(validate_data)(self, X, dtype=np.float64)
+        returns = validated(self, X, dtype=np.float64)
         cost = Cost.parse(self.cost).without_labels("Portfolio")
         rho = Ball.of(self.rho, 0, None, cost.power, 1).rho
         check_numbers(eta=self.eta, alpha=self.alpha)
@@ -97,7 +98,7 @@ class Portfolio(BaseEstimator):  # type: ignore[misc]
     def eval(self, X: ArrayLike) -> float:
         """The mean loss on these returns, unshifted, plus `eta` times their CVaR."""
         check_is_fitted(self)
-        losses = -reworded()(validate_data)(self, X, reset=False) @ self.coef_
+        losses = -validated(self, X, reset=False) @ self.coef_
         tau = self._threshold(losses)
         return float(losses.mean() + self.eta * (tau + (losses - tau).clip(0).mean() / self.alpha))
 

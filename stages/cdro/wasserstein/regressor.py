@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from cdro.core.arrays import Floats
-from cdro.core.errors import reworded
 from cdro.wasserstein.ball import Ball
 from cdro.wasserstein.dual import Tilt, solve
+from cdro.wasserstein.inputs import validated
 
 
 class LinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -35,7 +35,7 @@ class LinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """The value grows with the error and the weights' length alone, so a ridge fit attains it."""
-        points, targets = reworded()(validate_data)(self, X, y, dtype=np.float64, y_numeric=True)
+        points, targets = validated(self, X, y, dtype=np.float64, y_numeric=True)
         count, dimensions = points.shape
         ball = Ball.of(self.rho, self.epsilon, self.sigma, 2, math.sqrt(dimensions))
         centre, level = (a.mean(axis=0) * self.fit_intercept for a in (points, targets))
@@ -63,7 +63,7 @@ class LinearRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return reworded()(validate_data)(self, X, reset=False) @ self.coef_ + self.intercept_
+        return validated(self, X, reset=False) @ self.coef_ + self.intercept_
 
 
 def squared_risk(error: float, length: float, ball: Ball, dimensions: int) -> float:

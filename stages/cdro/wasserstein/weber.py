@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq, minimize
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from cdro.core.arrays import Floats
 from cdro.core.errors import CdroError, reworded
 from cdro.wasserstein.ball import Ball, check_numbers
 from cdro.wasserstein.costs import Cost
+from cdro.wasserstein.inputs import validated
 
 SOFTNESS = (1e-2, 1e-4, 1e-6, 1e-8)  # the distance's corner at each site, sharpened in turn
 
@@ -60,11 +61,11 @@ class Weber(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _sites(self, X: ArrayLike, y: ArrayLike | None, *, reset: bool) -> tuple[Floats, Floats]:
+        if y is None:
+            sites = validated(self, X, dtype=np.float64, reset=reset)
+            return sites, np.ones(len(sites))
+        sites, labels = validated(self, X, y, dtype=np.float64, reset=reset)
         with reworded():
-            if y is None:
-                sites = validate_data(self, X, dtype=np.float64, reset=reset)
-                return sites, np.ones(len(sites))
-            sites, labels = validate_data(self, X, y, dtype=np.float64, reset=reset)
             weights = check_array(labels, dtype=np.float64, ensure_2d=False, input_name="y")
         if weights.min() < 0:
             raise CdroError(f"y is the sites' weights, 0 or more, and holds {weights.min():g}.")
