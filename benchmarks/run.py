@@ -1,5 +1,6 @@
 """Every speed figure in docs/speed.md, each ratio from this one run."""
 
+import os
 from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path
@@ -40,6 +41,7 @@ if __name__ == "__main__":
     parser.add_argument("--concepts", type=Path, help="photographs of Waterbirds' backgrounds")
     parser.add_argument("--turns", type=int, default=3, help="how often each is measured")
     given = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     for part in given.parts:
         with TemporaryDirectory() as scratch, inputs.empty_cache():
             PARTS[part](Path(scratch), given)

@@ -13,6 +13,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_caches(tmp_path_factory):
-    os.environ["CDRO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def _private_caches(tmp_path_factory, worker_id):
+    """The workers share one for features, so that each backbone's graph is made once."""
+    own = tmp_path_factory.getbasetemp()
+    os.environ["CDRO_CACHE"] = str((own if worker_id == "master" else own.parent) / "cache")
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
