@@ -41,7 +41,7 @@ def network(library, cast=False):
 
 
 @torch.inference_mode()
-def features(data, library="transformers", batch_size=8, workers=0, autocast=True, cast=False):
+def features(data, autocast, library="transformers", batch_size=8, workers=0, cast=False):
     data.transform, model, found = PREPARE, network(library, cast), []
     for images, *_ in DataLoader(data, batch_size, num_workers=workers):
         with torch.autocast(rivals.DEVICE.type, torch.bfloat16, autocast and not cast):
@@ -55,7 +55,7 @@ def loop(file, settings, **options):
     return rate(len(data), lambda: features(data, **options))
 
 
-def fiftyone(file, settings, batch_size, workers):
+def fiftyone(file, settings, batch_size, workers, autocast):
     os.environ["FIFTYONE_DO_NOT_TRACK"] = "true"
     import fiftyone
     from fiftyone.utils.transformers import FiftyOneTransformer, FiftyOneTransformerConfig
@@ -71,7 +71,7 @@ def fiftyone(file, settings, batch_size, workers):
     )
     images = fiftyone.Dataset.from_images(np.load(file)["images"].tolist())
     options = {"batch_size": batch_size, "num_workers": workers, "skip_failures": False}
-    with torch.autocast(rivals.DEVICE.type, torch.bfloat16):
+    with torch.autocast(rivals.DEVICE.type, torch.bfloat16, autocast):
         return rate(len(images), lambda: images.compute_embeddings(model, **options))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 import cdro
 import inputs
+from cdro.encoders.compute import has_fast_bfloat16
 from cdro.groups.groups import Groups
 from projects import command, show
 from worker import Worker
@@ -39,7 +40,7 @@ def main(folder, given):
 
     def dfr(seed):
         with Worker(given.peers) as worker:
-            return worker("rival_encoders.dfr", file, seed)
+            return worker("rival_encoders.dfr", file, seed, autocast=has_fast_bfloat16("cpu"))
 
     found = {"cdro": [], "DFR": []}
     for seed in range(given.turns):

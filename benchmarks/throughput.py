@@ -82,14 +82,18 @@ def encoder(folder, given):
     """The default backbone from JPEG files. Each rival has the settings that suit it best."""
     photos = inputs.photographs(folder, given.photographs, 320)
     entries = {"cdro": ("ours.features", DEFAULT), "bare model": ("ours.bare_prediction", DEFAULT)}
+    halve = has_fast_bfloat16(choose_device("auto"))  # elsewhere, bfloat16 would slow them
     for library, size, workers in product(("transformers", "timm"), (8, 32), (0, WORKERS)):
-        name, options = f"{library}, {size}, {workers} workers", {"batch_size": size}
+        name, options = f"{library}, {size}, {workers} workers", {"autocast": halve}
+        options |= {"batch_size": size}
         entries[name] = "rival_encoders.loop", options | {"library": library, "workers": workers}
-    for library in ("transformers", "timm"):
-        entries[f"{library}, cast"] = "rival_encoders.loop", {"library": library, "cast": True}
+    for library in ("transformers", "timm") if halve else ():
+        options = {"library": library, "autocast": False, "cast": True}
+        entries[f"{library}, cast"] = "rival_encoders.loop", options
     entries["transformers, float32"] = "rival_encoders.loop", {"autocast": False}
     if given.peers:
-        entries["FiftyOne"] = "rival_encoders.fiftyone", {"batch_size": 8, "workers": 0}
+        options = {"batch_size": 8, "workers": 0, "autocast": halve}
+        entries["FiftyOne"] = "rival_encoders.fiftyone", options
     contest("DINOv2-small, from JPEG files", photos, {}, entries, given.turns, given.peers)
 
 
