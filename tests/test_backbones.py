@@ -23,11 +23,13 @@ from cdro.data.images import to_square
 from cdro.encoders import body
 from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.body import Body
-from cdro.encoders.compute import choose_device, has_fast_bfloat16
+from cdro.encoders.compute import choose_device, has_fast_bfloat16, has_fast_int8
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.fetch import fetch_backbone
 from cdro.encoders.graph import graph_of
+from cdro.encoders.openvino_library import CORE, openvino
 from cdro.encoders.pixels import of_input
+from cdro.encoders.quantise import quantise
 from cdro.encoders.settings import ComputeSettings, ModelSettings
 from cdro.encoders.timm_layers import TimmLayers
 from cdro.encoders.transformers_layers import TransformersLayers
@@ -136,10 +138,24 @@ def test_an_images_features_are_the_same_alone_and_anywhere_in_any_batch():
     assert not last
     exact = by_torch(backbone)(images)["penultimate"]
     assert (unit(exact) * unit(together["penultimate"])).sum(axis=1).min() > 0.97
-    assert (encoder.precision == "int8") == has_fast_bfloat16("cpu")
+    assert (encoder.precision == "int8") == has_fast_int8()
 
 
-@pytest.mark.skipif(not has_fast_bfloat16("cpu"), reason="needs a processor with 8-bit products")
+@pytest.mark.skipif(not has_fast_int8(), reason="needs a processor with 8-bit products")
+def test_8_bit_products_of_the_largest_numbers_do_not_overflow():
+    rng, ops = np.random.default_rng(0), openvino.opset13
+    tokens, matrix = (rng.choice(np.float32([-3, 3]), size) for size in ((2, 9, 64), (64, 32)))
+    tokens[0], matrix[:, 0] = 3, 3
+    given = ops.parameter(tokens.shape, np.float32)
+    model = openvino.Model([ops.result(ops.matmul(given, matrix, False, False))], [given])
+    quantise(model, narrow=True)
+    compiled = CORE.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    kernels = (op.get_rt_info() for op in compiled.get_runtime_model().get_ops())
+    assert {"i8", "u8"} & {kernel["runtimePrecision"].astype(str) for kernel in kernels}
+    np.testing.assert_allclose(compiled(tokens)[0], tokens @ matrix, atol=0.01)
+
+
+@pytest.mark.skipif(not has_fast_int8(), reason="needs a processor with 8-bit products")
 def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path):
     torch.manual_seed(0)
     model = transformers.ViTModel(transformers.ViTConfig(**TINY | {"intermediate_size": 512}))
@@ -150,7 +166,10 @@ def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path
         return Encoder(backbone, ComputeSettings(device="cpu", precision=asked)).precision
 
     assert precision() == "int8"
-    assert precision("bfloat16") == precision(frozen=False) == "bfloat16"
+    assert precision("bfloat16") == "bfloat16"
+    assert precision(frozen=False) == (
+        usual := "bfloat16" if has_fast_bfloat16("cpu") else "float32"
+    )
     # The same function, but with one feature so large that it leaves no bits for the others.
     named = dict(model.named_parameters())
     (gain,) = (weight for name, weight in named.items() if name.endswith("layernorm_after.weight"))
@@ -159,7 +178,7 @@ def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path
     )
     gain.data[0] *= 1000
     reader.data[:, 0] /= 1000
-    assert precision() == "bfloat16"
+    assert precision() == usual
 
 
 @pytest.fixture

@@ -101,6 +101,13 @@ def _runs_on(device: str) -> bool:
         return False
 
 
+def has_fast_int8() -> bool:
+    """Whether the CPU has bfloat16 or AVX2, which newer NumPy counts in x86's third level."""
+    simd = np.show_config("dicts")["SIMD Extensions"]
+    present = {*simd.get("baseline", ()), *simd.get("found", ())}
+    return bool(present & {"AVX2", "X86_V3"}) or has_fast_bfloat16("cpu")
+
+
 def has_fast_bfloat16(device: str) -> bool:
     if device == "cpu" and HAS_OPENVINO:
         from cdro.encoders.openvino_library import CORE

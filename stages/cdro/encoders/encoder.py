@@ -11,7 +11,7 @@ import safetensors.numpy
 from cdro.core.arrays import PENULTIMATE, Floats, Ints, Pixels, chunks
 from cdro.data.image_sets import Images, decoded
 from cdro.encoders.backbone import OF_INPUT, Backbone
-from cdro.encoders.compute import HAS_OPENVINO, Compute
+from cdro.encoders.compute import HAS_OPENVINO, Compute, has_fast_int8
 from cdro.encoders.features import gather, regrouped
 from cdro.encoders.pixels import of_input
 from cdro.encoders.settings import ComputeSettings
@@ -35,8 +35,7 @@ class Encoder:
         on_cpu = self.compute.device == "cpu"
         runnable = HAS_OPENVINO and backbone.graph is not None
         self.by_graph = on_cpu and runnable and not self.compute.compile
-        # Processors that have bfloat16 also have instructions for 8-bit products.
-        free = self.by_graph and settings.precision == "auto" and self.compute.dtype == "bfloat16"
+        free = self.by_graph and settings.precision == "auto" and has_fast_int8()
         self.precision = "int8" if free and backbone.architecture.int8 else self.compute.dtype
         # A CPU is fastest when a batch's activations fit in its cache, and a GPU when it is full.
         pixels = 2**17 if self.by_graph else 2**18 if on_cpu else 2**23

@@ -10,7 +10,7 @@ from cdro.core.arrays import PENULTIMATE
 from cdro.core.errors import CdroError, first_line
 from cdro.data.levels import Scale
 from cdro.encoders.backbone import CORNERS, Architecture, Backbone, lenet
-from cdro.encoders.compute import HAS_OPENVINO, has_fast_bfloat16, instructions
+from cdro.encoders.compute import HAS_OPENVINO, has_fast_int8, instructions
 from cdro.encoders.settings import ModelSettings
 from cdro.runtime.fingerprint import code_behind, digest
 from cdro.storage.cache import open_cache
@@ -103,5 +103,5 @@ def with_graph(backbone: Backbone) -> Backbone:
         return backbone
     backbone = replace(backbone, graph=np.frombuffer(content, np.uint8))
     about = backbone.architecture
-    int8 = about.frozen and has_fast_bfloat16("cpu") and survives_int8(backbone)
+    int8 = about.frozen and has_fast_int8() and survives_int8(backbone)
     return replace(backbone, architecture=about.model_copy(update={"int8": int8}))

@@ -69,7 +69,7 @@ class OpenVinoRunner:
             model = openvino.Model([whole.output(d).get_node() for d in self.depths], [images])
             model.reshape([size, self.side, self.side, 3])
             if self.precision == "int8":
-                quantise(model)
+                quantise(model, narrow=not has_fast_bfloat16("cpu"))
             return Compiled(CORE.compile_model(model, "CPU", self._options), self.depths)
         except (RuntimeError, KeyError) as error:
             cause = (
