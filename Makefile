@@ -11,7 +11,7 @@ study: .venv/installed
 	.venv/bin/dvc --cd studies/wasserstein repro
 
 test: .venv/installed
-	.venv/bin/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	.venv/bin/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	.venv/bin/ruff check .

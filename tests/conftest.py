@@ -5,7 +5,7 @@ from hypothesis import settings
 
 import cdro  # noqa: F401  (turns telemetry off before a test imports a library)
 
-# Tests run two at a time. One thread each keeps them from fighting over the cores.
+# Tests run three at a time, since many wait. One thread each keeps them from fighting over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("TQDM_DISABLE", None)  # some tests read the progress bars
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
