@@ -18,3 +18,10 @@ def _private_caches(tmp_path_factory, worker_id):
     own = tmp_path_factory.getbasetemp()
     os.environ["CDRO_CACHE"] = str((own if worker_id == "master" else own.parent) / "cache")
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files start first, so that the workers end together. `words` reuses the tutorial's cache."""
+    slow = "command", "backbones", "dvc", "reliability", "stages", "staleness", "upgrade", "fit"
+    turns = {f"test_{name}": turn for turn, name in enumerate((*slow, "cache", "leaks", "words"))}
+    items.sort(key=lambda item: turns.get(item.path.stem, len(turns)))
