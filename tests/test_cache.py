@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -129,6 +132,31 @@ def test_a_damaged_cache_is_named(parts, tmp_path):
     (tmp_path / "cache/features/cache.db").write_text("not a database" * 100)
     with pytest.raises(cdro.CdroError, match="Delete that folder"):
         features(*parts)
+
+
+def test_every_statement_waits_for_another_programs_lock(tmp_path, monkeypatch):
+    with open_cache() as cache:
+        cache["old"] = b"1"
+    connect, met = sqlite3.connect, set()
+    rival = connect(tmp_path / "cache/features/cache.db", timeout=0, check_same_thread=False)
+
+    def lock_briefly(statement):
+        if statement not in met and not rival.in_transaction:
+            met.add(statement)
+            with suppress(sqlite3.OperationalError):  # ours holds the lock
+                rival.execute("BEGIN EXCLUSIVE")
+                threading.Timer(0.005, rival.rollback).start()
+
+    def watched(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(lock_briefly)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    with open_cache() as cache:
+        cache["new"] = b"2"
+        assert [cache["old"], cache["new"]] == [b"1", b"2"]
+    assert len(met) > 20
 
 
 def test_two_runs_at_once_and_a_kill_leave_only_right_entries(parts, photos, encoded, monkeypatch):

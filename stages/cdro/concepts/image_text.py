@@ -49,7 +49,8 @@ class ImageTextModel:
         """`make` gives the arrays of the names that the cache lacks."""
         keys = {name: digest(self.key, name) for name in names}
         with open_cache() as cache:
-            found = {name: cache.get(key, retry=True) for name, key in keys.items()}
+            with cache.transact(retry=True):
+                found = {name: cache.get(key) for name, key in keys.items()}
             missing = [name for name in found if found[name] is None or not self.fingerprint]
             for name, array in zip(missing, make(missing) if missing else (), strict=True):
                 cache[keys[name]] = found[name] = safetensors.numpy.save({"": array})
