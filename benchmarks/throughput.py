@@ -84,13 +84,13 @@ def encoder(folder, given):
     entries = {"cdro": ("ours.features", DEFAULT), "bare model": ("ours.bare_prediction", DEFAULT)}
     halve = has_fast_bfloat16(choose_device("auto"))  # elsewhere, bfloat16 would slow them
     for library, size, workers in product(("transformers", "timm"), (8, 32), (0, WORKERS)):
-        name, options = f"{library}, {size}, {workers} workers", {"autocast": halve}
-        options |= {"batch_size": size}
-        entries[name] = "rival_encoders.loop", options | {"library": library, "workers": workers}
-    for library in ("transformers", "timm") if halve else ():
-        options = {"library": library, "autocast": False, "cast": True}
-        entries[f"{library}, cast"] = "rival_encoders.loop", options
-    entries["transformers, float32"] = "rival_encoders.loop", {"autocast": False}
+        options = {"library": library, "batch_size": size, "workers": workers, "autocast": halve}
+        entries[f"{library}, {size}, {workers} workers"] = "rival_encoders.loop", options
+    if halve:
+        entries["transformers, float32"] = "rival_encoders.loop", {"autocast": False}
+        for library in ("transformers", "timm"):
+            options = {"library": library, "autocast": False, "cast": True}
+            entries[f"{library}, cast"] = "rival_encoders.loop", options
     if given.peers:
         options = {"batch_size": 8, "workers": 0, "autocast": halve}
         entries["FiftyOne"] = "rival_encoders.fiftyone", options

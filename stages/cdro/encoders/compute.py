@@ -53,7 +53,7 @@ class Compute:
     @property
     def arithmetic(self) -> tuple[object, ...]:
         """What decides how numbers are rounded. Devices of one model compute alike."""
-        chip = instructions()
+        chip: object = instructions()
         if self.kind == "cuda":
             import torch
 
@@ -82,9 +82,10 @@ def choose_device(name: str) -> str:
     return name
 
 
-def instructions() -> str:
+def instructions() -> tuple[str, ...]:
     """The processor's vector instructions."""
-    return str(np.show_config("dicts")["SIMD Extensions"])
+    simd = np.show_config("dicts")["SIMD Extensions"]
+    return *simd.get("baseline", ()), *simd.get("found", ())
 
 
 def may_have_gpu() -> bool:
@@ -103,9 +104,7 @@ def _runs_on(device: str) -> bool:
 
 def has_fast_int8() -> bool:
     """Whether the CPU has bfloat16 or AVX2, which newer NumPy counts in x86's third level."""
-    simd = np.show_config("dicts")["SIMD Extensions"]
-    present = {*simd.get("baseline", ()), *simd.get("found", ())}
-    return bool(present & {"AVX2", "X86_V3"}) or has_fast_bfloat16("cpu")
+    return bool({"AVX2", "X86_V3"} & {*instructions()}) or has_fast_bfloat16("cpu")
 
 
 def has_fast_bfloat16(device: str) -> bool:

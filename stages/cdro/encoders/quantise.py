@@ -16,8 +16,8 @@ LOWEST, ONE, TINY = map(np.float32, (-128 / 127, 1, 1e-20))
 def quantise(model: Any, narrow: bool) -> None:
     """Replace each product of tokens and a constant matrix, in place.
 
-    `narrow` is for processors with only AVX2. They add products in pairs in 16 bits, which weights of
-    over 7 bits would overflow, and OpenVINO has fast kernels for that only as convolutions.
+    `narrow` is safe on any processor, and needed with only AVX2. That adds products in pairs in 16
+    bits, which weights of over 7 bits would overflow, and is fast in OpenVINO only as convolutions.
     """
     ops, passes = openvino.opset13, openvino.passes.Manager()
     passes.register_pass(openvino.passes.ConstantFolding())
