@@ -20,7 +20,7 @@ import cdro
 from cdro.core.errors import CdroError
 from cdro.core.moments import unit
 from cdro.data.images import to_square
-from cdro.encoders import body
+from cdro.encoders import body, fetch
 from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.body import Body
 from cdro.encoders.compute import choose_device, has_fast_bfloat16, has_fast_int8
@@ -63,7 +63,8 @@ def assert_alike(found, expected):
 
 
 @torch.no_grad()
-def test_dinov2_gives_what_transformers_does():
+def test_dinov2_gives_what_transformers_does(monkeypatch):
+    monkeypatch.setattr(fetch, "HAS_OPENVINO", False)  # graphs are slow to make, and checked below
     name = "facebook/dinov2-small"
     output = AutoModel.from_pretrained(name)(
         **AutoImageProcessor.from_pretrained(name)(IMAGE, return_tensors="pt")
@@ -109,9 +110,11 @@ def by_torch(backbone):
     )
 
 
-@pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "facebook/dinov2-small"])
-def test_the_graph_gives_what_torch_does_even_after_every_weight_has_changed(name):
-    start = fetch_backbone(ModelSettings(backbone=name, size=56, whole=True))
+@pytest.mark.parametrize(
+    ("name", "size"), [("timm/resnet18.a1_in1k", 48), ("facebook/dinov2-small", 168)]
+)
+def test_the_graph_gives_what_torch_does_even_after_every_weight_has_changed(name, size):
+    start = fetch_backbone(ModelSettings(backbone=name, size=size, whole=True, frozen=False))
     rng = np.random.default_rng(0)
     weights = {
         key: np.array(array * rng.uniform(0.9, 1.1, array.shape), array.dtype)

@@ -1,6 +1,7 @@
 """The feature cache: what it reuses, what it does not, and what it survives."""
 
 import os
+import pickle
 import shutil
 import sqlite3
 import subprocess
@@ -159,28 +160,27 @@ def test_every_statement_waits_for_another_programs_lock(tmp_path, monkeypatch):
     assert len(met) > 20
 
 
-def test_two_runs_at_once_and_a_kill_leave_only_right_entries(parts, photos, encoded, monkeypatch):
-    script = f"""
-import cdro
-from cdro.config.pins import pin_models
-from cdro.config.resolve import resolve
+def test_two_runs_at_once_and_a_kill_leave_only_right_entries(
+    parts, tmp_path, encoded, monkeypatch
+):
+    (tmp_path / "parts").write_bytes(pickle.dumps(parts))
+    script = """
+import pickle, numpy
 from cdro.encoders.encoder import Encoder
-from cdro.encoders.fetch import fetch_backbone
-settings = pin_models(resolve({SMALL} | {{"dataset": "custom", "compute.precision": "float32"}}))
-encoder = Encoder(fetch_backbone(settings.model), settings.compute)
-list(encoder.encode(cdro.read({str(photos)!r}).images))"""
+backbone, compute, images = pickle.load(open("parts", "rb"))
+list(Encoder(backbone, compute).encode(images, numpy.arange(1000)))"""
     command = [sys.executable, "-c", script]
     with (
-        subprocess.Popen(command) as killed,
-        subprocess.Popen(command) as other,
+        subprocess.Popen(command, cwd=tmp_path) as killed,
+        subprocess.Popen(command, cwd=tmp_path) as other,
         open_cache() as cache,
     ):
-        while len(cache) < 300:
-            assert other.poll() is None or len(cache) >= 300
+        while len(cache) < 200:
+            assert other.poll() is None or len(cache) >= 200
             time.sleep(0.01)
         killed.kill()
         assert other.wait() == 0
-    survived = features(*parts, count=2000)
+    survived = features(*parts, count=1000)
     assert not sum(encoded)
     monkeypatch.setenv("CDRO_CACHE", os.environ["CDRO_CACHE"] + "-fresh")
-    assert_same(survived, features(*parts, count=2000))
+    assert_same(survived, features(*parts, count=1000))

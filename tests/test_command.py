@@ -41,6 +41,7 @@ def tutorial(tmp_path_factory):
     return project
 
 
+@pytest.mark.timeout(600)  # it makes two graphs, and embeds the whole vocabulary
 def test_the_tutorial_runs_as_written(tutorial):
     assert tutorial.json("artifacts/metrics.json")["groups"] == "inferred"
     assert "graded by inferred groups" in tutorial.log

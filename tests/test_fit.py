@@ -36,9 +36,8 @@ def result(home):
 def test_python_the_command_and_dvc_give_the_same_files(home, result, monkeypatch):
     result.save(home / "python")
     options = ["--concepts", "concepts", *(f"-S{name}={value}" for name, value in SMALL.items())]
-    monkeypatch.setenv("CDRO_CACHE", str(home / "second cache"))
     home.run("cdro", "fit", "photos", "--out", "command", *options)
-    monkeypatch.setenv("CDRO_CACHE", str(home / "third cache"))
+    monkeypatch.setenv("CDRO_CACHE", str(home / "second cache"))
     home.run("cdro", "init", "shop", "--data", "photos", *options)
     shop = Project(home / "shop")
     assert len(shop.run("git", "ls-files").splitlines()) <= 15

@@ -16,12 +16,17 @@ def model_of(project, name="model"):
     return {path.name: path.read_bytes() for path in (project / f"artifacts/{name}").iterdir()}
 
 
-def test_the_robust_model_beats_erm_and_true_values_never_reach_it(tmp_path):
+def test_the_robust_model_beats_erm(tmp_path):
     project = Project.copy_of_checkout(tmp_path, QUICK | {"erm.steps": 300, "dro.steps": 300})
-    metrics, model = project.call(last="evaluate").json("artifacts/metrics.json"), model_of(project)
+    metrics = project.call(last="evaluate").json("artifacts/metrics.json")
     assert metrics["worst_group"] > metrics["erm"]["worst_group"] + 0.3
     assert min(metrics["labels"].values()) > 0.99
 
+
+def test_true_values_never_reach_the_model(tmp_path):
+    project = Project.copy_of_checkout(tmp_path, QUICK | {"dro.fallback": False})
+    model = model_of(project.call(last="train_dro"))
+    assert model != model_of(project, "erm")
     with chdir(project.folder):
         dataset = DATASET.load()
         codes, not_test = dataset.truth.attributes["colour"].codes, dataset.index.splits != 2
