@@ -6,13 +6,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import f_oneway
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import cdro
+from cdro.concepts.embedded import EmbeddedConcept
 from cdro.training.discriminants import ON_KERNEL, Regression, on_kernel
 from cdro.training.heads import Head, Kernel
-from cdro.training.ignoring import cost_of
+from cdro.training.ignoring import _moves, cost_of
 from skewed import embedded, skewed
 
 QUICK = {"erm.steps": 200, "dro.steps": 200, "erm.lr": 0.003, "dro.lr": 0.003}
@@ -137,6 +139,16 @@ def test_with_no_counterexamples_the_head_ignores_the_concept_and_promises_nothi
     assert (result.metrics["fixed"], result.metrics["worst_group"]) == ("cannot tell", None)
     assert result.metrics["average"] > result.metrics["erm"]["average"] - 0.01
     assert "Collect images of 0 with v1, 1 with v0" in " ".join(repr(result).split())
+
+
+def test_the_test_of_whether_values_move_a_head_is_an_analysis_of_variance():
+    rng, codes = np.random.default_rng(0), np.arange(15) % 3
+    head, found = Head(np.array([[1.0], [-2.0]]), np.zeros(2)), []
+    for effect in np.linspace(0, 1.5, 40):
+        X = rng.normal(effect * codes)[:, None]
+        found.append(_moves(head, EmbeddedConcept([*"abc"], codes, {"penultimate": X})))
+        assert found[-1] == (f_oneway(*X.reshape(5, 3).T).pvalue < 0.05)
+    assert 10 < sum(found) < 30
 
 
 def test_a_cost_that_is_too_high_is_told_with_the_setting_that_allows_it():

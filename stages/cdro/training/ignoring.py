@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import orth
+from scipy.special import betainc
 
-from cdro.concepts.embedded import EmbeddedConcepts
+from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
 from cdro.core.arrays import PENULTIMATE, Floats, Ints
-from cdro.core.moments import means_by
+from cdro.core.moments import centred, means_by
 from cdro.encoders.features import Features
 from cdro.training.calibration import calibrated
 from cdro.training.discriminants import Nuisance, Regression, on_kernel
@@ -18,12 +20,14 @@ from cdro.training.methods import Plan
 from cdro.training.settings import RobustTraining
 from cdro.training.stacking import folds_of
 from cdro.training.task import Task, Trained, finished, trained
+from cdro.training.tradeoff import traded
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
 FIRM = 2  # times `max_cost`, for the firm way, which gives up all that the shortcut earned
 FOREIGN = 8  # of `_distance`. Pictures of the classes have had up to 5, and bare scenes 11 or more
 MANY = 1000  # images. Its harm in trials was all with fewer
 RIDGE, ERASED = 0.03, 1000  # penalties, on features of unit total variance
+CHANCE = 0.05  # the p-value under which values move a head
 GAIN = 0.009  # in accuracy. A linear head that gains more has found more of the shortcut than it erased
 
 
@@ -34,25 +38,42 @@ class Ignoring(NamedTuple):
 
 
 def ignoring(
-    task: Task, plan: Plan, concepts: EmbeddedConcepts, plain: Floats, settings: RobustTraining
+    task: Task, plan: Plan, concepts: EmbeddedConcepts, erm: Heads, settings: RobustTraining
 ) -> Ignoring:
-    """Heads that ignore the `concepts`, in the firmest way that keeps the plain model's accuracy.
+    """Heads that ignore the `concepts`, in the firmest way that keeps the accuracy of `erm`.
 
-    `plain` has its logits on the validation images.
+    If their values hardly move it, there may be nothing to ignore, and it keeps half of the say.
     """
+    on_validation = partial(
+        held_out, read=reader(task.inputs), rows=plan.validation, folds=plan.folds, dtype=np.float32
+    )
+    plain, moved = on_validation(erm), any(_moves(erm[-1], own) for own in concepts.values())
     seed, refused = settings.seed, []
     rows, folds, judged = plan.rows, folds_of(task.index, plan, seed), plan.labels[plan.validation]
     labels, rng = plan.labels[rows], np.random.default_rng(seed)
     regression = Regression.of(rows, 1 / np.bincount(labels)[labels], folds[rows], labels, rng)
     for every, nuisance in _ways(task.inputs, regression, concepts, rng):
         heads = every[-plan.heads :]
-        logits = held_out(heads, reader(task.inputs), plan.validation, plan.folds, np.float32)
+        logits = on_validation(heads)
         lost = 1.0 * (plain.argmax(1) == judged) - (logits.argmax(1) == judged)
         if (cost := cost_of(lost, judged)) > settings.max_cost * (FIRM if nuisance else 1):
             refused.append(cost)
         elif nuisance or lost.mean() >= -GAIN:
-            return Ignoring(calibrated(heads, logits, judged), nuisance)
+            heads = calibrated(heads, logits, judged)
+            if not (nuisance or moved):
+                heads = traded((heads, erm), [on_validation(heads), plain], plan, 0.5)[0]
+            return Ignoring(heads, nuisance)
     return Ignoring([], None, min(refused, default=None))
+
+
+def _moves(head: Head, concept: EmbeddedConcept) -> bool:
+    """An analysis of variance of its logits on the concept images, by their values."""
+    logits = head.logits(concept.features)
+    logits -= logits.mean(axis=1, keepdims=True)
+    (images, classes), values = logits.shape, len(concept.values)
+    within = centred(logits, concept.codes).var(axis=0).sum()
+    degrees = np.array([images - values, values - 1]) * (classes - 1) / 2
+    return bool(betainc(*degrees, within / (logits.var(axis=0).sum() + 1e-12)) < CHANCE)
 
 
 def erasing(

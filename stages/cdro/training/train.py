@@ -54,7 +54,7 @@ def train_dro(
     if method.groups != "inferred" or settings.head != "best" or PIXELS in task.inputs:
         ignorable = {}
     elif ignorable := given.confounded:
-        blind = ignoring(task, plan, ignorable, plain(plan.validation), settings)
+        blind = ignoring(task, plan, ignorable, erm.heads, settings)
     ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
     (model, history, heads, usual), ignored = Trained(erm.model, History(), blind.heads), ignorable
     if method.groups != "inferred" or given.inferred:
