@@ -113,6 +113,25 @@ def test_wrong_labels_among_real_counterexamples_are_set_aside(tmp_path):
     assert min(result.metrics["worst_group"], fresh(result.model).min()) > 0.9
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_wrong_labels_that_cannot_be_told_singly_do_not_pull_the_other_groups_down(seed, tmp_path):
+    X, y, _, concepts, fresh = skewed(seed, 3000, rate=0.03, signal=3.5)
+    wrong = np.random.default_rng(seed + 9).random(3000) < 0.03
+    result = fit(X, y ^ wrong, concepts)
+    result.save(tmp_path)
+    listed = pd.read_csv(tmp_path / "groups/mislabelled.csv").query("finding == 'doubtful'").path
+    assert wrong[listed].mean() > 0.8
+    assert f"{len(listed)} images that break the pattern may only have" in " ".join(
+        str(result).split()
+    )
+    assert fresh(result.model).min() > 0.8
+    assert (
+        result.metrics["worst_group_low"]
+        < fresh(result.model).min()
+        < result.metrics["worst_group_high"]
+    )
+
+
 def test_a_group_whose_class_is_hard_to_see_is_not_taken_for_wrong_labels(tmp_path):
     _, y, values, concepts, _ = skewed(count=2000, rate=0.08)
     signal = np.where(values == 0, 0.8, 8)[:, None]

@@ -44,6 +44,11 @@ class GradedGroups:
                 f"{count:,} images look just like another class, so their labels are probably wrong. "
                 "They are in no group, and groups/mislabelled.csv lists them."
             )
+        if count := assignment.doubtful.sum():
+            notes.append(
+                f"{count:,} images that break the pattern may only have wrong labels. They are not "
+                "learned from, but still count as errors. Check those in groups/mislabelled.csv."
+            )
         attributes = {
             name: own.without(assignment.mislabelled) for name, own in (true | mixed).items()
         }

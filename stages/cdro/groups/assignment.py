@@ -45,6 +45,7 @@ class InferredAttribute:
     similarity: Floats  # (images, values): the position along each value's CAV
     components: Floats  # the training images' mixture along each CAV; see `JointRule.components`
     mislabelled: Flags  # the images whose class label is plainly wrong
+    doubtful: Flags  # others whose label is likelier wrong than not. They grade, and do not teach
     suspect: Flags  # those that are more like another class than most of its own images are
 
     @property
@@ -83,6 +84,11 @@ class Assignment:
         return np.any(flags, axis=0)
 
     @property
+    def doubtful(self) -> Flags:
+        flags = [own.doubtful & own.detection.shown for own in self.inferred.values()]
+        return np.any(flags, axis=0) & ~self.mislabelled
+
+    @property
     def suspect(self) -> Flags:
         return np.any([own.suspect & own.detection.shown for own in self.inferred.values()], axis=0)
 
@@ -91,7 +97,8 @@ class Assignment:
 
     @property
     def to_learn_from(self) -> Attributes:
-        return {name: own.without(self.mislabelled) for name, own in self.attributes.items()}
+        left_out = self.mislabelled | self.doubtful
+        return {name: own.without(left_out) for name, own in self.attributes.items()}
 
     def table(self, index: Index) -> tuple[list[str], Iterator[list[object]]]:
         """The header and rows of groups.csv, in the order of the data."""

@@ -43,18 +43,12 @@ def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes
             posterior[rows] = rule.posterior(scores[rows], index.labels[rows])
         checked = known[name].codes if name in known else np.full(len(index), UNKNOWN)
         detection = rule.detection.model_copy(update={"checked": int(np.sum(checked != UNKNOWN))})
-        wrong, suspect = np.zeros((2, len(index)), bool)
+        flags = np.zeros((3, len(index)), bool)
         if isinstance(rule, JointRule):
-            fitted = train[rule.fitted]
-            wrong[fitted], suspect[fitted] = rule.check.wrong, rule.check.leads < 0
-        found = (
-            with_known(posterior, checked),
-            scores,
-            rule.components(scores[train]),
-            wrong,
-            suspect,
-        )
-        inferred[name] = InferredAttribute(rule.values, detection, *found)
+            check = rule.check
+            flags[:, train[rule.fitted]] = check.wrong, check.doubtful, check.leads < 0
+        found = with_known(posterior, checked), scores, rule.components(scores[train])
+        inferred[name] = InferredAttribute(rule.values, detection, *found, *flags)
     return Assignment(inferred)
 
 

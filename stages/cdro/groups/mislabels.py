@@ -7,7 +7,7 @@ In a skewed folder, such images can outnumber the real counterexamples.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr
 
 from cdro.core.arrays import Flags, Floats, Ints
 from cdro.core.moments import unit
@@ -17,6 +17,9 @@ FEWEST = 10  # images of a group that others are compared with
 APART = 3  # deviations between real counterexamples and wrong labels, to tell single images apart
 NO_LEAD = 0.25  # as a group's mean
 LOPSIDED = 3  # times as many of the lower hump's images as all other groups have
+MOSTLY = 0.35  # of a group's leads that are negative. Half of wrong labels' are
+SPREAD = 1.2  # of real counterexamples' leads, at most and but for chance
+SOME, SEVERAL = 3, 5  # negative leads, in such a group and in one with a wide spread
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,24 @@ class LabelCheck:
             one_hump = (sizes >= FEWEST) & (square - mean**2 < (APART / 2) ** 2)
             lopsided = low > LOPSIDED * (apart.sum() - low)
             flags[rows] = np.where(one_hump, (mean < NO_LEAD) | (apart & ~lopsided), apart)
+        return flags
+
+    @property
+    def doubtful(self) -> Flags:
+        """The lowest leads of groups that have many wrong labels, though no one image is sure.
+
+        Group DRO would give up other groups' accuracy until it got as many of those "right".
+        """
+        flags = np.zeros(len(self.leads), bool)
+        for group in np.unique(self.groups[self.leads < 0]):
+            leads = np.sort(self.leads[rows := self.groups == group])
+            negative = np.sum(leads < 0)
+            wide = leads.clip(-2, 6).std() > SPREAD + 1.5 / np.sqrt(len(leads))
+            if (wide and negative >= SEVERAL) or negative >= max(MOSTLY * len(leads), SOME):
+                # The cut leaves out the most wrong labels, less real counterexamples.
+                wrong = min(2 * negative, len(leads)) * ndtr(leads)
+                cut = leads[np.argmax(2 * wrong - np.arange(len(leads)))]
+                flags[rows] = self.leads[rows] <= max(cut, 0)
         return flags
 
 

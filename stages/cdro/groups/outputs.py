@@ -23,9 +23,15 @@ def save_groups(folder: Path, assignment: Assignment, index: Index) -> None:
         for row in to_review(assignment, index)
     )
     save_csv(folder / "review.csv", ["path", "label", *header, "doubt"], rows)
-    flagged = np.flatnonzero(assignment.mislabelled)
-    rows = ([index.paths[row], index.classes[index.labels[row]]] for row in flagged)
-    save_csv(folder / "mislabelled.csv", ["path", "label"], rows)
+    rows = (
+        [index.paths[row], index.classes[index.labels[row]], finding]
+        for finding, flags in {
+            "wrong": assignment.mislabelled,
+            "doubtful": assignment.doubtful,
+        }.items()
+        for row in np.flatnonzero(flags)
+    )
+    save_csv(folder / "mislabelled.csv", ["path", "label", "finding"], rows)
 
 
 def to_review(assignment: Assignment, index: Index) -> Ints:
