@@ -1,4 +1,5 @@
 PYTHON ?= python3
+INSTALL ?= pip install
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: run study test lint
@@ -20,5 +21,5 @@ lint: .venv/installed
 
 .venv/installed: pyproject.toml
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --editable ".[dev]"
+	.venv/bin/$(INSTALL) --editable ".[dev]"
 	touch $@
