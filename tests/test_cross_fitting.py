@@ -8,6 +8,7 @@ import cdro
 from cdro.config.resolve import resolve
 from cdro.data.index import Attribute, Index
 from cdro.groups.groups import Groups
+from cdro.groups.mislabels import LabelCheck
 from cdro.training.task import Task
 from cdro.training.train import Given, train_dro, train_erm
 from skewed import embedded, skewed
@@ -130,6 +131,15 @@ def test_wrong_labels_that_cannot_be_told_singly_do_not_pull_the_other_groups_do
         < fresh(result.model).min()
         < result.metrics["worst_group_high"]
     )
+
+
+def test_no_label_is_doubted_in_a_narrow_hump_or_far_above_the_wrong_ones():
+    rng = np.random.default_rng(0)
+    hard, mixed = rng.normal(0.6, 1, (200, 20)), np.r_[rng.normal(size=20), rng.normal(7, 1, 6)]
+    assert LabelCheck(hard.ravel(), np.arange(200).repeat(20)).doubtful.mean() < 0.005
+    doubted = LabelCheck(mixed, np.zeros(26, int)).doubtful
+    assert doubted.sum() == pytest.approx(2 * np.sum(mixed < 0), abs=2)
+    assert not doubted[20:].any()
 
 
 def test_a_group_whose_class_is_hard_to_see_is_not_taken_for_wrong_labels(tmp_path):

@@ -12,6 +12,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import cdro
 from cdro.concepts.embedded import EmbeddedConcept
+from cdro.core.moments import unit
+from cdro.training import ignoring
 from cdro.training.discriminants import ON_KERNEL, Regression, on_kernel
 from cdro.training.heads import Head, Kernel
 from cdro.training.ignoring import _moves, cost_of
@@ -149,6 +151,22 @@ def test_the_test_of_whether_values_move_a_head_is_an_analysis_of_variance():
         found.append(_moves(head, EmbeddedConcept([*"abc"], codes, {"penultimate": X})))
         assert found[-1] == (f_oneway(*X.reshape(5, 3).T).pvalue < 0.05)
     assert 10 < sum(found) < 30
+
+
+def test_the_plain_head_keeps_half_of_the_say_if_the_concept_does_not_move_it(monkeypatch):
+    (X, y, _, concepts, _), rng = skewed(rate=0, signal=7), np.random.default_rng(1)
+
+    def shown_only_early(early):
+        labels = y[: len(early)]
+        return {"early": early, "penultimate": embedded(rng, labels, 0 * labels, 7)}
+
+    shown = {name: shown_only_early(own) for name, own in concepts["place"].items()}
+    result = fit(X := shown_only_early(X), y, {"place": shown})
+    monkeypatch.setattr(ignoring, "_moves", lambda *_: True)
+    whole = fit(X, y, {"place": shown})
+    assert ["averaged" in repr(own) for own in (result, whole)] == [True, False]
+    half, erased, plain = (own.model.head.weight for own in (result.model, whole.model, whole.erm))
+    assert unit(half) == pytest.approx(unit(erased + plain), abs=1e-5)
 
 
 def test_a_cost_that_is_too_high_is_told_with_the_setting_that_allows_it():

@@ -108,6 +108,11 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         f"Few images, or none, break the pattern of {some(history.ignored)}, so the head was made to "
         "ignore how the concept images vary. Only real counterexamples can show whether that worked.",
     ) * bool(history.ignored)
+    if history.halved:
+        notes += (
+            "The plain model hardly tells the concept images apart, so that head is averaged with "
+            "it. More concept images would show whether there is anything to ignore.",
+        )
     if settings.tradeoff and (history.tradeoffs or history.ignored):
         notes += (
             f"dro.tradeoff gave {settings.tradeoff:.0%} of the say to a head for the average.",

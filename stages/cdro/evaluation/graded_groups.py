@@ -46,8 +46,8 @@ class GradedGroups:
             )
         if count := assignment.doubtful.sum():
             notes.append(
-                f"{count:,} images that break the pattern may only have wrong labels. They are not "
-                "learned from, but still count as errors. Check those in groups/mislabelled.csv."
+                f"{count:,} images that break the pattern may only have wrong labels. "
+                "Check them: groups/mislabelled.csv calls them doubtful."
             )
         attributes = {
             name: own.without(assignment.mislabelled) for name, own in (true | mixed).items()

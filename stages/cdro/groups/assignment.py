@@ -45,7 +45,7 @@ class InferredAttribute:
     similarity: Floats  # (images, values): the position along each value's CAV
     components: Floats  # the training images' mixture along each CAV; see `JointRule.components`
     mislabelled: Flags  # the images whose class label is plainly wrong
-    doubtful: Flags  # others whose label is likelier wrong than not. They grade, and do not teach
+    doubtful: Flags  # others whose label is likelier wrong than not
     suspect: Flags  # those that are more like another class than most of its own images are
 
     @property

@@ -17,9 +17,8 @@ FEWEST = 10  # images of a group that others are compared with
 APART = 3  # deviations between real counterexamples and wrong labels, to tell single images apart
 NO_LEAD = 0.25  # as a group's mean
 LOPSIDED = 3  # times as many of the lower hump's images as all other groups have
-MOSTLY = 0.35  # of a group's leads that are negative. Half of wrong labels' are
 SPREAD = 1.2  # of real counterexamples' leads, at most and but for chance
-SOME, SEVERAL = 3, 5  # negative leads, in such a group and in one with a wide spread
+SEVERAL = 5  # negative leads. Half of wrong labels have one, so they count those
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class LabelCheck:
 
     @property
     def doubtful(self) -> Flags:
-        """The lowest leads of groups that have many wrong labels, though no one image is sure.
+        """The lowest leads of groups that mix wrong labels with right ones, though no one is sure.
 
         Group DRO would give up other groups' accuracy until it got as many of those "right".
         """
@@ -71,11 +70,11 @@ class LabelCheck:
             leads = np.sort(self.leads[rows := self.groups == group])
             negative = np.sum(leads < 0)
             wide = leads.clip(-2, 6).std() > SPREAD + 1.5 / np.sqrt(len(leads))
-            if (wide and negative >= SEVERAL) or negative >= max(MOSTLY * len(leads), SOME):
+            if wide and negative >= SEVERAL:
                 # The cut leaves out the most wrong labels, less real counterexamples.
                 wrong = min(2 * negative, len(leads)) * ndtr(leads)
                 cut = leads[np.argmax(2 * wrong - np.arange(len(leads)))]
-                flags[rows] = self.leads[rows] <= max(cut, 0)
+                flags[rows] = self.leads[rows] <= np.clip(cut, 0, APART)
         return flags
 
 

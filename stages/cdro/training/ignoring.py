@@ -35,6 +35,7 @@ class Ignoring(NamedTuple):
     heads: Heads  # none, if no way was cheap enough
     nuisance: Nuisance | None = None  # if it was the firm way
     refused_cost: float | None = None
+    halved: bool = False  # whether the plain heads have half of the say
 
 
 def ignoring(
@@ -60,9 +61,9 @@ def ignoring(
             refused.append(cost)
         elif nuisance or lost.mean() >= -GAIN:
             heads = calibrated(heads, logits, judged)
-            if not (nuisance or moved):
+            if halved := not (nuisance or moved):
                 heads = traded((heads, erm), [on_validation(heads), plain], plan, 0.5)[0]
-            return Ignoring(heads, nuisance)
+            return Ignoring(heads, nuisance, halved=halved)
     return Ignoring([], None, min(refused, default=None))
 
 

@@ -80,6 +80,7 @@ def train_dro(
                 history.fell_back, model, usual = True, erm.model, None
                 heads = blind.heads if blind.heads and contest.holds(blind.heads) else []
     history.ignored = [*ignored] if heads else []
+    history.halved = blind.halved and heads is blind.heads
     if not history.ignored and (ungrouped or history.fell_back):
         history.refused_cost = blind.refused_cost
     if not heads:
