@@ -6,6 +6,7 @@ import pytest
 
 import cdro
 from cdro.config.resolve import resolve
+from cdro.core.moments import unit
 from cdro.data.index import Attribute, Index
 from cdro.groups.groups import Groups
 from cdro.groups.mislabels import LabelCheck
@@ -190,6 +191,17 @@ def test_a_robust_model_that_does_worse_is_not_shipped():
     assert np.array_equal(kept.model.predict_proba(X), kept.erm.predict_proba(X))
     assert "did not do clearly better" in str(kept)
     assert shipped.metrics["worst_group"] < kept.metrics["worst_group"] - 0.1
+
+
+@pytest.mark.parametrize(("count", "narrow"), [(300, True), (2000, False)])
+def test_a_win_by_a_few_images_ships_the_mean_of_the_two_heads(count, narrow):
+    X, y, _, concepts, _ = skewed(1, count, rate=0.05, signal=6)
+    kept, whole = (
+        fit(X, y, concepts, **{"dro.head": "linear", "dro.fallback": f}) for f in (True, False)
+    )
+    ours, robust, plain = (own.model.head.weight for own in (kept.model, whole.model, whole.erm))
+    assert unit(ours) == pytest.approx(unit(robust + narrow * plain), abs=1e-5)
+    assert ("averaged" in str(kept)) == narrow
 
 
 @pytest.mark.parametrize("rare", [6, 30])

@@ -9,6 +9,8 @@ from cdro.training.heads import Heads, Reader, held_out
 from cdro.training.methods import Plan
 from cdro.training.stacking import MARGIN
 
+FEW = 3  # images
+
 
 @dataclass(frozen=True)
 class Contest:
@@ -18,24 +20,31 @@ class Contest:
 
     def wins(self, heads: Heads, doubtful: bool) -> bool:
         """`doubtful` says that the groups may be made up."""
-        return self._beats(self._logits(heads), self.plain, doubtful)
+        return self._beats(self.logits(heads), self.plain, doubtful)
 
     def holds(self, heads: Heads) -> bool:
         """Whether the plain model is not clearly better."""
-        return not self._beats(self.plain, self._logits(heads), doubtful=True)
+        return not self._beats(self.plain, self.logits(heads), doubtful=True)
 
     def gains(self, heads: Heads) -> bool:
         """Whether they do better in the mean over groups, which a head that guesses does not."""
+        after, before = map(self._by_group, (self.logits(heads), self.plain))
+        return bool(np.nanmean(after) > np.nanmean(before))
+
+    def is_narrow(self, heads: Heads) -> bool:
+        """Whether a win in cross-fitting rests on a few images of the plain model's worst group."""
+        assert self.plan.judged
+        after, before = map(self._by_group, (self.logits(heads), self.plain))
+        size = self.plan.judged.sizes(self.plan.validation)[np.nanargmin(before)]
+        gained = round(size * (np.nanmin(after) - np.nanmin(before)), 6)
+        return self.plan.folds is not None and bool(gained <= FEW)
+
+    def _by_group(self, logits: Floats) -> Floats:
         rows, groups = self.plan.validation, self.plan.judged
         assert groups
-        right = (
-            own.argmax(axis=1) == self.plan.labels[rows]
-            for own in (self._logits(heads), self.plain)
-        )
-        after, before = (np.nanmean(groups.shares(rows, flags)) for flags in right)
-        return bool(after > before)
+        return groups.shares(rows, logits.argmax(axis=1) == self.plan.labels[rows])
 
-    def _logits(self, heads: Heads) -> Floats:
+    def logits(self, heads: Heads) -> Floats:
         return held_out(heads, self.read, self.plan.validation, self.plan.folds)
 
     def _beats(self, first: Floats, second: Floats, doubtful: bool) -> bool:

@@ -14,7 +14,7 @@ class History(Record, frozen=False):
     tradeoffs: list[tuple[float, float, float]] = []
     stacked: bool = False  # whether the head is a layer over discriminants
     ignored: list[str] = []  # the attributes that the head was made to ignore
-    halved: bool = False  # whether it is then the mean of that head and the plain one
+    halved: bool = False  # whether the head was averaged with the plain one, for want of evidence
     refused_cost: float | None = (
         None  # the least that ignoring would have cost, if that was too much
     )

@@ -76,11 +76,14 @@ def train_dro(
                 (model, history, heads, usual), ignored = erased, ungrouped
             elif not settings.fallback or contest.wins(heads, doubtful=bool(given.confounded)):
                 ignored = {}
+                if settings.fallback and PIXELS not in task.inputs and contest.is_narrow(heads):
+                    logits, history.halved = [contest.logits(heads), contest.plain], True
+                    heads = traded((heads, erm.heads), logits, plan, 0.5)[0]
             else:
                 history.fell_back, model, usual = True, erm.model, None
                 heads = blind.heads if blind.heads and contest.holds(blind.heads) else []
     history.ignored = [*ignored] if heads else []
-    history.halved = blind.halved and heads is blind.heads
+    history.halved |= blind.halved and heads is blind.heads
     if not history.ignored and (ungrouped or history.fell_back):
         history.refused_cost = blind.refused_cost
     if not heads:
