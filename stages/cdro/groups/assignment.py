@@ -1,6 +1,6 @@
 """The result of group inference: each image's values, and how far they can be trusted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,17 +80,18 @@ class Assignment:
 
     @property
     def mislabelled(self) -> Flags:
-        flags = [own.mislabelled & own.detection.shown for own in self.inferred.values()]
-        return np.any(flags, axis=0)
+        return self._in_any_shown(lambda own: own.mislabelled)
 
     @property
     def doubtful(self) -> Flags:
-        flags = [own.doubtful & own.detection.shown for own in self.inferred.values()]
-        return np.any(flags, axis=0) & ~self.mislabelled
+        return self._in_any_shown(lambda own: own.doubtful) & ~self.mislabelled
 
     @property
     def suspect(self) -> Flags:
-        return np.any([own.suspect & own.detection.shown for own in self.inferred.values()], axis=0)
+        return self._in_any_shown(lambda own: own.suspect)
+
+    def _in_any_shown(self, flags: Callable[[InferredAttribute], Flags]) -> Flags:
+        return np.any([flags(own) & own.detection.shown for own in self.inferred.values()], axis=0)
 
     def confounded(self, concepts: EmbeddedConcepts) -> EmbeddedConcepts:
         return {n: concepts[n] for n, own in self.inferred.items() if own.detection.confounded}

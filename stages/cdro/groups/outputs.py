@@ -23,12 +23,10 @@ def save_groups(folder: Path, assignment: Assignment, index: Index) -> None:
         for row in to_review(assignment, index)
     )
     save_csv(folder / "review.csv", ["path", "label", *header, "doubt"], rows)
+    findings = {"wrong": assignment.mislabelled, "doubtful": assignment.doubtful}
     rows = (
         [index.paths[row], index.classes[index.labels[row]], finding]
-        for finding, flags in {
-            "wrong": assignment.mislabelled,
-            "doubtful": assignment.doubtful,
-        }.items()
+        for finding, flags in findings.items()
         for row in np.flatnonzero(flags)
     )
     save_csv(folder / "mislabelled.csv", ["path", "label", "finding"], rows)

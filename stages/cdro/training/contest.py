@@ -18,9 +18,9 @@ class Contest:
     read: Reader  # what the heads take
     plain: Floats  # the plain model's logits on the validation images
 
-    def wins(self, heads: Heads, doubtful: bool) -> bool:
+    def wins(self, logits: Floats, doubtful: bool) -> bool:
         """`doubtful` says that the groups may be made up."""
-        return self._beats(self.logits(heads), self.plain, doubtful)
+        return self._beats(logits, self.plain, doubtful)
 
     def holds(self, heads: Heads) -> bool:
         """Whether the plain model is not clearly better."""
@@ -31,10 +31,10 @@ class Contest:
         after, before = map(self._by_group, (self.logits(heads), self.plain))
         return bool(np.nanmean(after) > np.nanmean(before))
 
-    def is_narrow(self, heads: Heads) -> bool:
+    def is_narrow(self, logits: Floats) -> bool:
         """Whether a win in cross-fitting rests on a few images of the plain model's worst group."""
         assert self.plan.judged
-        after, before = map(self._by_group, (self.logits(heads), self.plain))
+        after, before = map(self._by_group, (logits, self.plain))
         size = self.plan.judged.sizes(self.plan.validation)[np.nanargmin(before)]
         gained = round(size * (np.nanmin(after) - np.nanmin(before)), 6)
         return self.plan.folds is not None and bool(gained <= FEW)

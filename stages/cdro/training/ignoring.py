@@ -20,7 +20,7 @@ from cdro.training.methods import Plan
 from cdro.training.settings import RobustTraining
 from cdro.training.stacking import folds_of
 from cdro.training.task import Task, Trained, finished, trained
-from cdro.training.tradeoff import traded
+from cdro.training.tradeoff import mixed
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
 FIRM = 2  # times `max_cost`, for the firm way, which gives up all that the shortcut earned
@@ -62,7 +62,7 @@ def ignoring(
         elif nuisance or lost.mean() >= -GAIN:
             heads = calibrated(heads, logits, judged)
             if halved := not (nuisance or moved):
-                heads = traded((heads, erm), [on_validation(heads), plain], plan, 0.5)[0]
+                heads = mixed((heads, erm), [on_validation(heads), plain], judged, 0.5)
             return Ignoring(heads, nuisance, halved=halved)
     return Ignoring([], None, min(refused, default=None))
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from cdro.core.arrays import Floats
+from cdro.core.arrays import Floats, Ints
 from cdro.training.calibration import calibrated
 from cdro.training.heads import Heads
 from cdro.training.methods import Plan
@@ -49,7 +49,10 @@ def traded(
             right = ((1 - own) * first + own * last).argmax(axis=1) == labels
             average = float(np.average(right, weights=weights))
             curve.append((own, average, plan.score(rows, right)[0]))
-    if not share:
-        return ends[0], curve
-    mixed = [one * (1 - share) + other * share for one, other in zip(*ends, strict=True)]
-    return calibrated(mixed, (1 - share) * first + share * last, labels), curve
+    return mixed(ends, logits, labels, share) if share else ends[0], curve
+
+
+def mixed(ends: tuple[Heads, Heads], logits: list[Floats], labels: Ints, share: float) -> Heads:
+    """Heads with that `share` of the second end, calibrated on the ends' held-out `logits`."""
+    heads = [one * (1 - share) + other * share for one, other in zip(*ends, strict=True)]
+    return calibrated(heads, (1 - share) * logits[0] + share * logits[1], labels)

@@ -23,7 +23,7 @@ from cdro.training.model import Model
 from cdro.training.settings import RobustTraining, Training
 from cdro.training.stacking import best_head
 from cdro.training.task import Task, Trained, trained
-from cdro.training.tradeoff import traded
+from cdro.training.tradeoff import mixed, traded
 
 ByRows = Callable[[Ints], Floats]
 
@@ -74,11 +74,13 @@ def train_dro(
                 and (blind.heads or contest.gains(erased.heads))
             ):
                 (model, history, heads, usual), ignored = erased, ungrouped
-            elif not settings.fallback or contest.wins(heads, doubtful=bool(given.confounded)):
+            elif not settings.fallback:
                 ignored = {}
-                if settings.fallback and PIXELS not in task.inputs and contest.is_narrow(heads):
-                    logits, history.halved = [contest.logits(heads), contest.plain], True
-                    heads = traded((heads, erm.heads), logits, plan, 0.5)[0]
+            elif contest.wins(ours := contest.logits(heads), doubtful=bool(given.confounded)):
+                ignored, history.halved = {}, contest.is_narrow(ours)
+                if history.halved:
+                    labels = plan.labels[plan.validation]
+                    heads = mixed((heads, erm.heads), [ours, contest.plain], labels, 0.5)
             else:
                 history.fell_back, model, usual = True, erm.model, None
                 heads = blind.heads if blind.heads and contest.holds(blind.heads) else []
