@@ -65,4 +65,4 @@ def share_out(torchrun: object) -> None:
 if __name__ == "__main__":
     reading = "storage.records", "data.read", "concepts.collect", "training.checks"
     learning = "encoders.torch_runner", "training.train", "groups.inference", "report.page"
-    serve([f"cdro.{module}" for module in (*reading, *learning)])
+    serve(*([f"cdro.{module}" for module in modules] for modules in (reading, learning)))

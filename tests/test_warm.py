@@ -20,7 +20,12 @@ from cdro.runtime.warm import hand_over, serve
 start_program()
 hand_over(Path(__file__))
 if __name__ == "__main__":
-    serve(["library"])
+    serve(["library"], ["slow"])
+"""
+SLOW = """
+import os, time
+while not os.path.exists(os.environ.get("AWAITED", __file__)):
+    time.sleep(0.01)
 """
 STAGE = "import pipeline, library, os, sys, time\nexec(sys.argv[1])"
 WHO = "print(library.IMPORTER != os.getpid(), library.WORD, os.environ.get('WORD'))"
@@ -67,6 +72,7 @@ def stages(tmp_path):
     """The first stage has run, and started the server."""
     (tmp_path / "pipeline.py").write_text(SERVER)
     (tmp_path / "stage.py").write_text(STAGE)
+    (tmp_path / "slow.py").write_text(SLOW)
     (tmp_path / "library.py").write_text("import os\nIMPORTER, WORD = os.getpid(), 'old'")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, process_group=0) as leader:
         stages = Stages(tmp_path, leader.pid)
@@ -105,6 +111,20 @@ def test_other_code_or_variables_get_no_old_server(stages):
     assert stages.run(WHO)[0] == "False newer None\n"
 
 
+def test_a_stage_does_not_wait_for_a_slow_import_and_later_ones_have_it(stages, tmp_path_factory):
+    awaited = tmp_path_factory.mktemp("signal") / "go"
+
+    def imported():
+        code = "print(library.IMPORTER != os.getpid(), 'slow' in sys.modules)"
+        return stages.start(code, AWAITED=str(awaited)).communicate(timeout=30)[0]
+
+    assert imported() == "False False\n"
+    assert soon(lambda: imported() == "True False\n")
+    awaited.touch()
+    assert soon(lambda: imported() == "True True\n")
+    assert soon(lambda: not stages.servers())
+
+
 def test_killing_the_program_that_dvc_started_ends_the_work(stages):
     with stages.start(SLEEP) as stage:
         assert int(stage.stdout.readline()) != stage.pid
@@ -130,7 +150,7 @@ def test_what_the_server_imports_starts_nothing_that_a_fork_would_break():
     script = """
 import importlib, runpy, threading, torch, cdro.runtime.warm as warm
 torch.cuda.is_available = torch.cuda._lazy_init = torch.cuda.device_count = None
-warm.serve = lambda modules: print(len([*map(importlib.import_module, modules)]) > 0)
+warm.serve = lambda first, later: print(len([*map(importlib.import_module, first + later)]) > 0)
 runpy.run_path("pipeline.py", run_name="__main__")
 print(threading.active_count())
 """

@@ -72,23 +72,38 @@ def _start(server: Path, address: str) -> None:
         Popen([sys.executable, server], stdin=listener.fileno(), stdout=DEVNULL, stderr=DEVNULL)
 
 
-def serve(modules: Sequence[str]) -> None:
-    """Run the stages that connect, and import the `modules` whenever none is waiting."""
-    from multiprocessing import active_children, connection, get_context
+def serve(first: Sequence[str], later: Sequence[str]) -> None:
+    """Import both lists of modules, and run the stages that connect.
+
+    The first stages need none of the `later` ones, so a fork runs them while those are imported.
+    """
+    from multiprocessing import get_context
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    listener, pending = socket.socket(fileno=0), [*modules]
+    (listener := socket.socket(fileno=0)).setblocking(False)  # the other may take a stage first
+    for module in first:
+        import_module(module)
+    imported, tell = os.pipe()
+    get_context("fork").Process(target=_accept, args=(listener, imported)).start()
+    for module in later:
+        import_module(module)
+    os.write(tell, STARTED)
+    _accept(listener)
+    os._exit(0)
+
+
+def _accept(listener: socket.socket, *until: int) -> None:
+    """Take stages until there is something to read in `until`, or for a while none has run."""
+    from multiprocessing import active_children, connection, get_context
+
     while True:
         running = [child.sentinel for child in active_children()]
-        ready = connection.wait([listener, *running], 0 if pending else IDLE)
-        if listener in ready:
-            gc.freeze()  # a collection in the fork would copy every page
-            with listener.accept()[0] as link:
-                get_context("fork").Process(target=_attend, args=(listener, link)).start()
-        elif pending:
-            import_module(pending.pop(0))
-        elif not running:
-            os._exit(0)
+        ready = connection.wait([listener, *until, *running], IDLE)
+        if {*ready} & {*until} or not (ready or running):
+            return
+        gc.freeze()  # a collection in the fork would copy every page
+        with suppress(BlockingIOError), listener.accept()[0] as link:
+            get_context("fork").Process(target=_attend, args=(listener, link)).start()
 
 
 def _attend(listener: socket.socket, link: socket.socket) -> None:
