@@ -8,6 +8,8 @@ from cdro.core.arrays import Floats
 from cdro.training.heads import Heads, Reader, held_out
 from cdro.training.methods import Plan
 from cdro.training.stacking import MARGIN
+from cdro.training.task import Trained
+from cdro.training.tradeoff import mixed
 
 FEW = 3  # images
 
@@ -16,22 +18,31 @@ FEW = 3  # images
 class Contest:
     plan: Plan
     read: Reader  # what the heads take
-    plain: Floats  # the plain model's logits on the validation images
+    erm: Trained
+    plain: Floats  # its logits on the validation images
+    doubtful: bool  # whether the groups may be made up
 
-    def wins(self, logits: Floats, doubtful: bool) -> bool:
-        """`doubtful` says that the groups may be made up."""
-        return self._beats(logits, self.plain, doubtful)
+    def winner(self, ours: Trained) -> Trained | None:
+        """`ours` if it wins, and averaged with the plain heads if that is by only a few images."""
+        logits = self._logits(ours.heads)
+        if not self._beats(logits, self.plain, self.doubtful):
+            return None
+        if not self._is_narrow(logits):
+            return ours
+        ours.history.halved, labels = True, self.plan.labels[self.plan.validation]
+        ends = ours.heads, self.erm.heads
+        return ours._replace(heads=mixed(ends, [logits, self.plain], labels, 0.5))
 
     def holds(self, heads: Heads) -> bool:
         """Whether the plain model is not clearly better."""
-        return not self._beats(self.plain, self.logits(heads), doubtful=True)
+        return not self._beats(self.plain, self._logits(heads), doubtful=True)
 
     def gains(self, heads: Heads) -> bool:
         """Whether they do better in the mean over groups, which a head that guesses does not."""
-        after, before = map(self._by_group, (self.logits(heads), self.plain))
+        after, before = map(self._by_group, (self._logits(heads), self.plain))
         return bool(np.nanmean(after) > np.nanmean(before))
 
-    def is_narrow(self, logits: Floats) -> bool:
+    def _is_narrow(self, logits: Floats) -> bool:
         """Whether a win in cross-fitting rests on a few images of the plain model's worst group."""
         assert self.plan.judged
         after, before = map(self._by_group, (logits, self.plain))
@@ -44,7 +55,7 @@ class Contest:
         assert groups
         return groups.shares(rows, logits.argmax(axis=1) == self.plan.labels[rows])
 
-    def logits(self, heads: Heads) -> Floats:
+    def _logits(self, heads: Heads) -> Floats:
         return held_out(heads, self.read, self.plan.validation, self.plan.folds)
 
     def _beats(self, first: Floats, second: Floats, doubtful: bool) -> bool:

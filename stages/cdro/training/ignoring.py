@@ -16,6 +16,7 @@ from cdro.encoders.features import Features
 from cdro.training.calibration import calibrated
 from cdro.training.discriminants import Nuisance, Regression, on_kernel
 from cdro.training.heads import Head, Heads, held_out, reader
+from cdro.training.history import History
 from cdro.training.methods import Plan
 from cdro.training.settings import RobustTraining
 from cdro.training.stacking import folds_of
@@ -33,9 +34,14 @@ GAIN = 0.009  # in accuracy. A linear head that gains more has found more of the
 
 class Ignoring(NamedTuple):
     heads: Heads  # none, if no way was cheap enough
+    names: tuple[str, ...] = ()  # of the concepts that they ignore
     nuisance: Nuisance | None = None  # if it was the firm way
     refused_cost: float | None = None
     halved: bool = False  # whether the plain heads have half of the say
+
+    def in_place_of(self, erm: Trained, history: History) -> Trained:
+        notes = {"ignored": [*self.names], "halved": self.halved, "refused_cost": self.refused_cost}
+        return Trained(erm.model, history.model_copy(update=notes), self.heads)
 
 
 def ignoring(
@@ -63,8 +69,8 @@ def ignoring(
             heads = calibrated(heads, logits, judged)
             if halved := not (nuisance or moved):
                 heads = mixed((heads, erm), [on_validation(heads), plain], judged, 0.5)
-            return Ignoring(heads, nuisance, halved=halved)
-    return Ignoring([], None, min(refused, default=None))
+            return Ignoring(heads, (*concepts,), nuisance, halved=halved)
+    return Ignoring([], refused_cost=min(refused, default=None))
 
 
 def _moves(head: Head, concept: EmbeddedConcept) -> bool:
@@ -85,6 +91,7 @@ def erasing(
     rest = (np.eye(len(axes)) - axes @ axes.T).astype(np.float32)
     task = replace(task, inputs={PENULTIMATE: task.inputs[PENULTIMATE][:] @ rest})
     found = finished(task, trained(task, plan, settings))
+    found.history.ignored = [*concepts]
     return found._replace(heads=[Head(head.weight @ rest, head.bias) for head in found.heads])
 
 

@@ -23,7 +23,7 @@ from cdro.training.model import Model
 from cdro.training.settings import RobustTraining, Training
 from cdro.training.stacking import best_head
 from cdro.training.task import Task, Trained, trained
-from cdro.training.tradeoff import mixed, traded
+from cdro.training.tradeoff import traded
 
 ByRows = Callable[[Ints], Floats]
 
@@ -50,44 +50,24 @@ def train_dro(
     """
     method, index, read = METHODS[settings.method], task.index, reader(features)
     plain = partial(held_out, erm.heads, read, folds=index.folds)
-    plan, blind = _plain_plan(index), Ignoring([])
-    if method.groups != "inferred" or settings.head != "best" or PIXELS in task.inputs:
-        ignorable = {}
-    elif ignorable := given.confounded:
-        blind = ignoring(task, plan, ignorable, erm.heads, settings)
-    ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
-    (model, history, heads, usual), ignored = Trained(erm.model, History(), blind.heads), ignorable
-    if method.groups != "inferred" or given.inferred:
+    may_ignore = (
+        method.groups == "inferred" and settings.head == "best" and PIXELS not in task.inputs
+    )
+    plan, ignorable = _plain_plan(index), given.confounded if may_ignore else {}
+    blind = ignoring(task, plan, ignorable, erm.heads, settings) if ignorable else Ignoring([])
+    if method.groups == "inferred" and not given.inferred:
+        found = blind.in_place_of(erm, History())
+    else:
         if method.head_only:
             task = replace(task, backbone=erm.model.backbone, inputs=features)
         groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
         plan = _plan(task, groups, settings)
-        model, history, heads, usual = best_head(task, plan, settings, blind.nuisance)
-        read = _encoding(task, model) if PIXELS in task.inputs else read
-        contest = Contest(plan, read, plain(plan.validation))
-        if not (blind.nuisance and history.stacked):
-            # Kept from one shortcut, a head would lean all the more on one that makes no groups.
-            erased = erasing(task, plan, ungrouped, settings) if ungrouped else None
-            if (
-                erased
-                and contest.holds(erased.heads)
-                and (blind.heads or contest.gains(erased.heads))
-            ):
-                (model, history, heads, usual), ignored = erased, ungrouped
-            elif not settings.fallback:
-                ignored = {}
-            elif contest.wins(ours := contest.logits(heads), doubtful=bool(given.confounded)):
-                ignored, history.halved = {}, contest.is_narrow(ours)
-                if history.halved:
-                    labels = plan.labels[plan.validation]
-                    heads = mixed((heads, erm.heads), [ours, contest.plain], labels, 0.5)
-            else:
-                history.fell_back, model, usual = True, erm.model, None
-                heads = blind.heads if blind.heads and contest.holds(blind.heads) else []
-    history.ignored = [*ignored] if heads else []
-    history.halved |= blind.halved and heads is blind.heads
-    if not history.ignored and (ungrouped or history.fell_back):
-        history.refused_cost = blind.refused_cost
+        found = best_head(task, plan, settings, blind.nuisance)
+        read = _encoding(task, found.model) if PIXELS in task.inputs else read
+        contest = Contest(plan, read, erm, plain(plan.validation), bool(given.confounded))
+        ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
+        found = _chosen(found, blind, ungrouped, contest, task, settings)
+    model, history, heads, usual = found
     if not heads:
         return erm.model, history, _probabilities(index, plain, plain)
     if PIXELS not in task.inputs:
@@ -97,6 +77,32 @@ def train_dro(
     robust = partial(held_out, heads, read, folds=index.folds)
     model = replace(erm.model, backbone=model.backbone, head=heads[-1])
     return model, history, _probabilities(index, plain, robust)
+
+
+def _chosen(
+    ours: Trained,
+    blind: Ignoring,
+    ungrouped: EmbeddedConcepts,
+    contest: Contest,
+    task: Task,
+    settings: RobustTraining,
+) -> Trained:
+    """What ships, of `ours` that learned from groups, and the heads that only ignore concepts."""
+    if blind.nuisance and ours.history.stacked:  # it does both
+        ours.history.ignored = [*blind.names]
+        return ours
+    if ungrouped:  # kept from one shortcut, a head would lean all the more on these
+        erased = erasing(task, contest.plan, ungrouped, settings)
+        if contest.holds(erased.heads) and (blind.heads or contest.gains(erased.heads)):
+            return erased
+        ours.history.refused_cost = blind.refused_cost
+    if not settings.fallback:
+        return ours
+    if winner := contest.winner(ours):
+        return winner
+    ours.history.fell_back = True
+    blind = Ignoring([]) if blind.heads and not contest.holds(blind.heads) else blind
+    return blind.in_place_of(contest.erm, ours.history)
 
 
 def _probabilities(index: Index, plain: ByRows, robust: ByRows) -> NamedArrays:
