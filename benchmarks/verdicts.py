@@ -7,6 +7,7 @@ import os
 
 os.environ |= {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}  # before NumPy and tqdm load
 
+import re
 from argparse import ArgumentParser
 from multiprocessing import get_context
 from pathlib import Path
@@ -18,6 +19,7 @@ import pandas as pd
 import cdro
 import folders
 import sources
+from cdro.core.moments import centred, cosine
 
 REAL = ("skewed", "no skew")  # the kinds of folder whose concept is their true attribute
 STRANGERS = {"waterbirds": "celeba", "celeba": "waterbirds", "tints": "celeba"}
@@ -45,6 +47,8 @@ def trial(name, seed):
     row |= {"counterexamples": (sizes.sum(axis=1) - sizes.max(axis=1)).min()}
     row |= {"plain": plain.min(), "gap": np.ptp(plain, axis=1).max(), "plain average": plain.mean()}
     row |= {"worst": robust.min(), "average": robust.mean()}
+    if row["kind"] in REAL and row["shown"]:
+        row |= _inference(folder, result)
     if row["kind"] in REAL and row["counterexamples"] >= 12:
         row["oracle"] = _fresh(folder, _fit(folder, method="oracle").model).min()
     if row["kind"] == "skewed" and row["shown"]:
@@ -67,6 +71,17 @@ def _fresh(folder, model):
     features, labels, values = folder.fresh
     right = pd.Series(np.array(model.predict(features)) == labels)
     return right.groupby([labels, values]).mean().unstack().to_numpy()
+
+
+def _inference(folder, result):
+    """Trust, and what it estimates: the correlation within classes of inferred and true values."""
+    both = pd.Series(_names(folder)), result.groups.attribute
+    flags = (pd.get_dummies(pd.Categorical(own, [*folder.concepts]), dtype=float) for own in both)
+    correlation = cosine(*(centred(own.to_numpy(), folder.labels) for own in flags))
+    return {
+        "trust": float(re.search(r"trust ([\d.]+)", str(result))[1]),
+        "correlation": correlation,
+    }
 
 
 def _corrections(folder, result, rng):
@@ -114,6 +129,8 @@ def targets(runs):
         "points below true groups there": enough.oracle - enough.worst,
         "points above the plain model there": enough.worst - enough.plain,
         "over 5 points below the plain model": runs.worst < runs.plain - 0.05,
+        "trust's error, where a concept is shown": (real.trust - real.correlation).dropna().abs(),
+        "trust over 0.6, correlation under 0.4": real[real.trust > 0.6].correlation < 0.4,
         "an absent concept is shown": runs[runs.kind == "absent"].shown,
     }
     figures = {name: (100 * own.mean(), len(own)) for name, own in shares.items()}

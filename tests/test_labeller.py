@@ -6,6 +6,8 @@ from sklearn.base import clone
 
 import cdro
 from cdro.groups import cavs
+from cdro.groups.assignment import DepthScore
+from cdro.groups.joint import LEAST_TRUST
 from cdro.groups.ridge import Ridge
 
 
@@ -80,6 +82,34 @@ def test_the_depth_that_shows_the_concept_is_chosen():
     for clear, other in (("early", "late"), ("late", "early")):
         features = dict(sorted({clear: X, other: blurred}.items()))
         assert cdro.GroupLabeller().fit(features, y, both).finding_.depth == clear
+
+
+def at_depths(*arrays):
+    """The finding on features that have the same classes and concept images at every depth."""
+    _, y, concepts, _ = case(values=2)
+    depths = {f"block{number}": X for number, X in enumerate(arrays)}
+    # Each depth's own noise, since one that repeats the next is passed over.
+    rng = np.random.default_rng(0)
+    shown = {v: {d: c + rng.normal(0, 0.1, c.shape) for d in depths} for v, c in concepts.items()}
+    return cdro.GroupLabeller().fit(depths, y, shown).finding_.chosen
+
+
+@pytest.mark.parametrize(("seeds", "agreement"), [((0, 0), 1), ((0, 1), 0.5)])
+def test_trust_falls_where_depths_find_unrelated_groups_that_both_match(seeds, agreement):
+    own = [case(seed, values=2, minority=0.8)[0] for seed in seeds]
+    score = at_depths(*(X + 0.05 * sum(own) for X in own))  # each has a trace of the other's
+    assert score.agreement == pytest.approx(agreement, abs=0.1)
+    assert (score.trust < score.model_copy(update={"agreement": None}).trust) == (agreement < 1)
+
+
+def test_what_only_one_depth_can_see_is_not_outvoted():
+    blind = [case(seed, values=2, strength=0)[0] for seed in (1, 2, 3)]
+    assert at_depths(case(values=2, minority=0.3)[0], *blind).agreement > 0.8
+
+
+def test_agreement_does_not_make_a_concept_of_clusters_that_hardly_match():
+    parts = {"depth": "", "concept_accuracy": 1, "separation": 1, "agreement": 1}
+    assert DepthScore(match=0.35, **parts).trust < LEAST_TRUST["given"]
 
 
 @pytest.mark.parametrize("change", [{"strength": 0}, {"minority": 0, "values": 2}])

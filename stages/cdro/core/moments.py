@@ -11,6 +11,10 @@ def unit(features: Floats) -> Floats:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
 
 
+def cosine(first: Floats, second: Floats) -> float:
+    return float((first * second).sum() / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12))
+
+
 def sums_by(rows: Floats, keys: Ints) -> Floats:
     """The sum of the rows that have each key."""
     return csr_array((np.ones(len(keys), rows.dtype), (keys, np.arange(len(keys))))) @ rows

@@ -42,7 +42,8 @@ def evidence(diagnosis: Diagnosis) -> list[tuple[str, str]]:
     """What can be said of an attribute with no true values, as questions and answers."""
     lines = {}
     if score := diagnosis.finding.chosen:
-        trust = f"{score.trust:.2f} (separation {score.separation:.2f}, match {score.match:.2f})"
+        parts = score.model_dump(include={"separation", "match", "agreement"}, exclude_none=True)
+        trust = f"{score.trust:.2f} ({', '.join(f'{n} {part:.2f}' for n, part in parts.items())})"
         lines["Concept learned"] = f"{percent(score.concept_accuracy)} of held-out concept images"
         lines["Found in the data"] = f"trust {trust}, at depth {score.depth}"
     if checked := diagnosis.finding.checked:

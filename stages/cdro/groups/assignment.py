@@ -10,17 +10,23 @@ from cdro.core.arrays import Flags, Floats
 from cdro.data.index import LEFT_OUT, SPLITS, Attribute, Attributes, Index
 from cdro.storage.records import Record
 
+# Agreement makes up for the match that few concept images lose, but depths also agree on clusters that
+# are not the concept. So it counts for at most this many times the match.
+LIFT = 1.3
+
 
 class DepthScore(Record):
     depth: str
     concept_accuracy: float  # of the CAVs, on held-out concept images
     separation: float  # the share of H(value | class) that the features remove
     match: float  # how like the concept the difference between the inferred values is
+    agreement: float | None = None  # of the chosen reading with those of all depths
 
     @property
     def trust(self) -> float:
         """An estimate of the correlation, within classes, between inferred and true values."""
-        return float(min(1.25 * (self.separation * self.match) ** 1.3, 1))
+        agreement = self.match if self.agreement is None else min(self.agreement, LIFT * self.match)
+        return float(min(1.25 * (self.separation * (self.match * agreement) ** 0.5) ** 1.3, 1))
 
 
 class Detection(Record):

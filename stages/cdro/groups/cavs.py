@@ -9,7 +9,7 @@ from scipy.linalg import cho_factor, cho_solve, helmert
 
 from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
-from cdro.core.moments import centred, means_by, unit
+from cdro.core.moments import centred, cosine, means_by, unit
 from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
 from cdro.groups.mixture import Mixture, with_known
@@ -131,7 +131,7 @@ class Refitter:
     def transfer(self, fit: Fit) -> float:
         """How well the concept images' places along the CAVs correlate with their values' places."""
         expected = fit.mixture.means[self.space.codes]
-        return _cosine(self.space.concepts @ fit.directions, expected - expected.mean(axis=0))
+        return cosine(self.space.concepts @ fit.directions, expected - expected.mean(axis=0))
 
     def alignment(self, posterior: Floats) -> float:
         """The cosine between how two values differ in the data and in the concept images.
@@ -155,7 +155,3 @@ class Refitter:
         scores = scores + (space.class_means @ directions)[space.labels]
         size = scores.std() + 1e-12
         return directions / size, scores / size
-
-
-def _cosine(first: Floats, second: Floats) -> float:
-    return float((first * second).sum() / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12))

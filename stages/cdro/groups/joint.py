@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import entr
 
 from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
@@ -15,8 +14,8 @@ from cdro.groups.assignment import DepthScore, Detection
 from cdro.groups.cavs import Cavs, Fit, Refitter, Space, joint_cavs, sample_to_fit, spaces_of
 from cdro.groups.mislabels import LabelCheck, check_labels
 from cdro.groups.mixture import TAILS
+from cdro.groups.trust import Reading, agreement, score_of
 
-Refitters = dict[str, Refitter]  # by depth
 # Below this, the data does not show the concept. A search finds images that differ in some way that
 # the data has, whatever its words were, and so must earn more.
 LEAST_TRUST = {"given": 0.45, "searched": 0.55, "unmatched": np.inf}
@@ -27,7 +26,6 @@ PLENTY = 0.2  # of the images: more than such a minority has
 # trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
 LEAD, TRUSTED = 1, 0.7
 CAUTION = 4  # deviations of the votes within a class
-WIDE = 40  # features, from which a depth has a full say
 UNCHECKED = 50  # the weight of separation and match, beside the evidence of checked values
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
 
@@ -95,14 +93,19 @@ def fit_joint_rule(
 
     def merit(scored: tuple[DepthScore, Fit]) -> tuple[bool, float]:
         score, fit = scored
-        unchecked = UNCHECKED * np.log(score.separation * score.match + 1e-12)
-        return score.separation >= least_separation, unchecked + fit.evidence
+        unchecked = np.log(score.separation * score.match + 1e-12)
+        return score.separation >= least_separation, unchecked + fit.evidence / UNCHECKED
 
-    best = []
+    best, readings = [], list[Reading]()
     for depth, refitter in refitters.items():
-        tried = map(refitter.fit, {guess.tobytes(): guess for guess in guesses[depth]}.values())
-        best.append(max(((_score(depth, fit, refitters, cavs), fit) for fit in tried), key=merit))
+        fits = map(refitter.fit, {guess.tobytes(): guess for guess in guesses[depth]}.values())
+        tried = [(score_of(depth, fit, refitters, cavs), fit) for fit in fits]
+        readings += [(merit(own)[1], own[1].posterior.argmax(axis=1)) for own in tried]
+        best.append(max(tried, key=merit))
     score, fit = max(best, key=merit)
+    values = fit.posterior.argmax(axis=1)
+    if len(spaces) > 1 and concept.origin == "given":  # trust in a search is calibrated without it
+        score = score.model_copy(update={"agreement": agreement(values, readings, labels)})
 
     # If the value never varies within a class at the depth where the concept is clearest, then what
     # other depths take for a minority is their own error.
@@ -111,7 +114,7 @@ def fit_joint_rule(
     check = LabelCheck(np.full(len(rows), np.inf), labels)
     if checking:
         deepest = features[[*features][-1]][rows]
-        check = check_labels(deepest, labels, fit.posterior.argmax(axis=1), units)
+        check = check_labels(deepest, labels, values, units)
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD)
     found = varies and score.trust >= LEAST_TRUST[concept.origin]
     clear = found or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
@@ -127,7 +130,7 @@ def fit_joint_rule(
         confounded=bool(doubtful and concept.origin == "given" and (clear or apart >= APART)),
         usual=usual.tolist(),
         depth=score.depth,
-        scores=[own for own, _ in best],
+        scores=[score if own.depth == score.depth else own for own, _ in best],
     )
     space = spaces[score.depth]
     return JointRule(concept.values, detection, space.centre, space.scale, fit, fitted, check)
@@ -157,28 +160,3 @@ def _first_guesses(space: Space, cavs: Cavs) -> list[Ints]:
     spread = (evidence - evidence.mean(axis=1, keepdims=True)).std()
     cautious = (evidence + CAUTION * spread * usual).argmax(axis=1)
     return [moved, in_place, cautious]
-
-
-def _score(depth: str, fit: Fit, refitters: Refitters, cavs: dict[str, Cavs]) -> DepthScore:
-    """Every depth has a say in the match, by how well it tells the concept images apart."""
-    chance = 1 / fit.posterior.shape[1]
-    # Among few features, two directions align by chance.
-    says = [max(c.accuracy - chance, 0.01) ** 2 * min(len(c.weights), WIDE) for c in cavs.values()]
-    alignment = np.average(
-        [own.alignment(fit.posterior) for own in refitters.values()], weights=says
-    )
-    match = max(alignment, 0) * max(refitters[depth].transfer(fit), 0) ** 0.5
-    match *= cavs[depth].accuracy > chance  # or else the values may well have each other's names
-    checked = np.mean(refitters[depth].known != UNKNOWN)  # those are the concept for sure
-    return DepthScore(
-        depth=depth,
-        concept_accuracy=cavs[depth].accuracy,
-        separation=_separation(fit.posterior, refitters[depth].space.labels),
-        match=match + (1 - match) * checked,
-    )
-
-
-def _separation(posterior: Floats, labels: Ints) -> float:
-    """1 - H(value | class, features) / H(value | class). A copy of the class gets 0."""
-    before = entr(means_by(posterior, labels)).sum(axis=1)[labels].sum()
-    return float(max(before - entr(posterior).sum(), 0) / (before + 1e-3))
