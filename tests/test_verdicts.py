@@ -119,6 +119,14 @@ def test_the_range_covers_true_rates_about_nine_times_in_ten():
     assert 0.84 < np.mean(covered) < 0.97
 
 
+@pytest.mark.parametrize("classes", [2, 10])
+def test_counterexamples_that_may_be_false_are_no_likelier_so_for_being_in_many_classes(classes):
+    ids = np.repeat(range(2 * classes), [200, 8] * classes)
+    sample = Sample(ids, np.ones(len(ids)), ids < 0, np.tile([True, False], (classes, 1)), 0.4, 0)
+    worst = sample.accuracies(ids >= 0).min(axis=(1, 2))
+    assert 0.15 < np.mean(worst < 0.5) < 0.45
+
+
 def test_copies_of_one_picture_count_once():
     sizes, right = [200, 100, 100, 200], [200, 80, 80, 200]
     alone, copied = (judged(sizes, right, units=np.arange(3000) // n).erm for n in (1, 10))

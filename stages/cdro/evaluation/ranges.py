@@ -72,9 +72,10 @@ class Sample:
         whole = (found * sizes).sum(axis=2, keepdims=True) / sizes.sum(axis=1, keepdims=True)
         found = whole + (found - whole) * np.exp(stretch)
         # A handful of counterexamples may all be mistakes, and then nothing is known of the real ones.
+        # One inference made them all, so classes share that fate. Else one of many would surely fail.
         beyond_chance = (sizes * (~self.usual - FALSE * self.doubt)).sum(axis=1, keepdims=True)
         few = np.exp(-beyond_chance.clip(0) / HANDFUL)
-        unseen = (rng.random(whole.shape) < self.doubt * few) & ~self.usual
+        unseen = (rng.random((draws, 1, 1)) < self.doubt * few) & ~self.usual
         found = np.where(unseen, whole * rng.random(whole.shape), found)
         return (found + rng.normal(0, self.slack, (draws, 1, 1))).clip(0, 1)
 

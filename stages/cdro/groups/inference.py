@@ -3,7 +3,7 @@
 import numpy as np
 
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
-from cdro.core.arrays import Floats, Ints, chunks
+from cdro.core.arrays import Flags, Floats, Ints, chunks
 from cdro.core.errors import choose
 from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.features import Features
@@ -43,13 +43,22 @@ def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes
             posterior[rows] = rule.posterior(scores[rows], index.labels[rows])
         checked = known[name].codes if name in known else np.full(len(index), UNKNOWN)
         detection = rule.detection.model_copy(update={"checked": int(np.sum(checked != UNKNOWN))})
-        flags = np.zeros((3, len(index)), bool)
-        if isinstance(rule, JointRule):
-            check = rule.check
-            flags[:, train[rule.fitted]] = check.wrong, check.doubtful, check.leads < 0
-        found = with_known(posterior, checked), scores, rule.components(scores[train])
-        inferred[name] = InferredAttribute(rule.values, detection, *found, *flags)
+        posterior = with_known(posterior, checked)
+        found = posterior, scores, rule.components(scores[train])
+        flags = _label_flags(rule, index, features, posterior.argmax(axis=1))
+        inferred[name] = InferredAttribute(rule.values, detection, *found, **flags)
     return Assignment(inferred)
+
+
+def _label_flags(rule: Rule, index: Index, features: Features, values: Ints) -> dict[str, Flags]:
+    """Images that the fit did not see can be suspect, which widens ranges and leaves nothing out."""
+    wrong, doubtful, suspect = np.zeros((3, len(index)), bool)
+    if isinstance(rule, JointRule) and rule.rivals:
+        deepest, check, seen = features[[*features][-1]], rule.check, index.training[rule.fitted]
+        for part in chunks(len(index), 8192):
+            suspect[part] = rule.rivals.leads(deepest[part], index.labels[part], values[part]) < 0
+        wrong[seen], doubtful[seen], suspect[seen] = check.wrong, check.doubtful, check.leads < 0
+    return {"mislabelled": wrong, "doubtful": doubtful, "suspect": suspect}
 
 
 def fit_rule(

@@ -12,7 +12,7 @@ from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
 from cdro.groups.assignment import DepthScore, Detection
 from cdro.groups.cavs import Cavs, Fit, Refitter, Space, joint_cavs, sample_to_fit, spaces_of
-from cdro.groups.mislabels import LabelCheck, check_labels
+from cdro.groups.mislabels import LabelCheck, Rivals, check_labels
 from cdro.groups.mixture import TAILS
 from cdro.groups.trust import Reading, agreement, score_of
 
@@ -39,6 +39,7 @@ class JointRule:
     fit: Fit
     fitted: Ints  # which of the training images the fit saw
     check: LabelCheck  # of their class labels
+    rivals: Rivals | None  # which checks those of other images
 
     def similarity(self, features: Floats) -> Floats:
         """(images, values): the position along each value's refitted CAV."""
@@ -83,8 +84,8 @@ def fit_joint_rule(
     `least_separation` is chosen only for want of any other.
     """
     fitted = sample_to_fit(features, len(rows))
-    rows, known = rows[fitted], known[fitted]
-    labels = np.unique(labels[fitted], return_inverse=True)[1]
+    rows, known, classes = rows[fitted], known[fitted], labels[fitted]
+    labels = np.unique(classes, return_inverse=True)[1]
     units = rows if units is None else units[rows]
     spaces = spaces_of({depth: features[depth] for depth in depths}, rows, labels, concept)
     cavs = {depth: joint_cavs(space) for depth, space in spaces.items()}
@@ -111,10 +112,9 @@ def fit_joint_rule(
     # other depths take for a minority is their own error.
     clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
     varies = abs(centred(np.stack(guesses[clearest][:2], 1) * 1.0, labels)).max() > 1e-6
-    check = LabelCheck(np.full(len(rows), np.inf), labels)
+    check, rivals = LabelCheck(np.full(len(rows), np.inf), labels), None
     if checking:
-        deepest = features[[*features][-1]][rows]
-        check = check_labels(deepest, labels, values, units)
+        check, rivals = check_labels(features[[*features][-1]][rows], classes, values, units)
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD)
     found = varies and score.trust >= LEAST_TRUST[concept.origin]
     clear = found or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
@@ -133,7 +133,9 @@ def fit_joint_rule(
         scores=[score if own.depth == score.depth else own for own, _ in best],
     )
     space = spaces[score.depth]
-    return JointRule(concept.values, detection, space.centre, space.scale, fit, fitted, check)
+    return JointRule(
+        concept.values, detection, space.centre, space.scale, fit, fitted, check, rivals
+    )
 
 
 def _apart(space: Space, cavs: Cavs) -> float:

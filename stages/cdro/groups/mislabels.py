@@ -78,29 +78,57 @@ class LabelCheck:
         return flags
 
 
-def check_labels(features: Floats, labels: Ints, values: Ints, units: Ints) -> LabelCheck:
-    votes = _left_out_votes(features, labels, units)
+@dataclass(frozen=True)
+class Rivals:
+    """A linear classifier of the classes, and how it votes on each one's typical images."""
+
+    weights: Floats  # (width, classes), on features of unit length
+    bias: Floats
+    usual: Ints  # each class's value
+    compared: Ints  # the classes that have enough typical images
+    centres: Floats  # (compared, classes), of the votes less that class's own, as are the spreads
+    spreads: Floats
+
+    def leads(self, features: Floats, labels: Ints, values: Ints) -> Floats:
+        """Of images that the classifier did not learn from."""
+        return self.from_votes(unit(features) @ self.weights + self.bias, labels, values)
+
+    def from_votes(self, votes: Floats, labels: Ints, values: Ints) -> Floats:
+        leads, minority = np.full(len(labels), np.inf), labels < len(self.usual)
+        minority[minority] = values[minority] != self.usual[labels[minority]]
+        for rival, centre, spread in zip(self.compared, self.centres, self.spreads, strict=True):
+            rows = np.flatnonzero(minority & (values == self.usual[rival]))
+            lead = votes[rows, labels[rows]] - votes[rows, rival] - centre[labels[rows]]
+            leads[rows] = np.minimum(leads[rows], lead / (spread[labels[rows]] + 1e-9))
+        return leads
+
+
+def check_labels(
+    features: Floats, labels: Ints, values: Ints, units: Ints
+) -> tuple[LabelCheck, Rivals]:
+    weights, bias, votes = _classifier(features, labels, units)
     classes, count = labels.max() + 1, values.max() + 1
     groups = labels * count + values
     sizes = np.bincount(groups, minlength=classes * count).reshape(classes, count)
-    usual, leads = sizes.argmax(axis=1), np.full(len(labels), np.inf)
-    minority = values != usual[labels]
-    for rival in np.flatnonzero(sizes.max(axis=1) >= FEWEST):
-        rows = np.flatnonzero(minority & (values == usual[rival]))
-        typical = votes[(labels == rival) & ~minority]
+    usual, compared = sizes.argmax(axis=1), np.flatnonzero(sizes.max(axis=1) >= FEWEST)
+    centres, spreads = np.zeros((2, len(compared), classes))
+    for place, rival in enumerate(compared):
+        typical = votes[groups == rival * count + usual[rival]]
         typical = typical - typical[:, [rival]]
-        centre, spread = typical.mean(axis=0)[labels[rows]], typical.std(axis=0)[labels[rows]]
-        lead = votes[rows, labels[rows]] - votes[rows, rival]
-        leads[rows] = np.minimum(leads[rows], (lead - centre) / (spread + 1e-9))
-    return LabelCheck(leads, groups, int(np.isin(values, usual, invert=True).sum()))
+        centres[place], spreads[place] = typical.mean(axis=0), typical.std(axis=0)
+    rivals = Rivals(weights, bias, usual, compared, centres, spreads)
+    strangers = int(np.isin(values, usual[labels], invert=True).sum())
+    return LabelCheck(rivals.from_votes(votes, labels, values), groups, strangers), rivals
 
 
-def _left_out_votes(features: Floats, labels: Ints, units: Ints) -> Floats:
-    """(images, classes): what a linear classifier that never saw an image makes of it."""
+def _classifier(features: Floats, labels: Ints, units: Ints) -> tuple[Floats, Floats, Floats]:
+    """Its weights and bias, and each image's votes as if it had been left out."""
     features, targets = unit(features), np.eye(labels.max() + 1, dtype=np.float32)[labels]
     centre, spread = features.mean(axis=0), features.std(axis=0)
     scale = spread + 0.05 * np.median(spread) + np.float32(1e-6)
-    return Ridge((features - centre) / scale, units).left_out(targets - targets.mean(axis=0))[1]
+    ridge = Ridge((features - centre) / scale, units)
+    weights, votes = ridge.left_out(targets - targets.mean(axis=0))
+    return weights / scale[:, None], -(centre / scale) @ weights, votes
 
 
 def _chance_of_no_lead(leads: Floats) -> Floats:
