@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 COUNTEREXAMPLES = (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
+HELD_OUT = 0.15  # in each split that a folder is given
 FRESH = 100  # images of each group, or a third of those that the source has
 
 
@@ -19,9 +20,10 @@ class Folder:
     mislabelled: np.ndarray
     concepts: dict  # by value and depth
     fresh: tuple  # the features, classes and values of other images, of every group
+    columns: dict  # of its table, besides the class
 
 
-def draw(source, stranger, seed):
+def draw(source, stranger, seed, splits=()):
     """A control has no skew, or concept images of the classes or of the `stranger`, another source."""
     rng = np.random.default_rng(seed)
     kind = rng.choice(["skewed", "no skew", "absent", "the class"], p=[0.72, 0.15, 0.08, 0.05])
@@ -53,7 +55,9 @@ def draw(source, stranger, seed):
     concepts = {f"v{v}": {d: a[own] for d, a in shown.items()} for v, own in enumerate(examples)}
     chosen = {depth: array[rows] for depth, array in features.items()}
     fresh = {depth: array[others] for depth, array in features.items()}, *truth
-    return Folder(about, chosen, labels, values, wrong, concepts, fresh)
+    shares = [HELD_OUT] * len(splits) + [1 - HELD_OUT * len(splits)]
+    columns = {"split": rng.choice([*splits, "train"], len(rows), p=shares)} if splits else {}
+    return Folder(about, chosen, labels, values, wrong, concepts, fresh, columns)
 
 
 def _cells(table, task, examples, rng):

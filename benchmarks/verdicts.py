@@ -31,8 +31,8 @@ def load(names, root):
     LOADED.update({name: sources.load(name, root) for name in names})
 
 
-def trial(name, seed):
-    folder = folders.draw(LOADED[name], LOADED[STRANGERS[name]], seed)
+def trial(name, seed, splits=()):
+    folder = folders.draw(LOADED[name], LOADED[STRANGERS[name]], seed, splits)
     result, row = _fit(folder), folder.about | {"source": name, "seed": seed}
     metrics, (plain, robust) = (
         result.metrics,
@@ -51,13 +51,13 @@ def trial(name, seed):
         row |= _inference(folder, result)
     if row["kind"] in REAL and row["counterexamples"] >= 12:
         row["oracle"] = _fresh(folder, _fit(folder, method="oracle").model).min()
-    if row["kind"] == "skewed" and row["shown"]:
+    if row["kind"] == "skewed" and row["shown"] and not splits:
         row |= _corrections(folder, result, np.random.default_rng(seed))
     return row
 
 
 def _fit(folder, **settings):
-    y = pd.DataFrame({"label": folder.labels})
+    y = pd.DataFrame({"label": folder.labels} | folder.columns)
     y = y.assign(attribute=_names(folder)) if settings.get("method") == "oracle" else y
     return cdro.fit(folder.features, y, concepts={"attribute": folder.concepts}, settings=settings)
 
@@ -147,12 +147,16 @@ if __name__ == "__main__":
     parser.add_argument("--development", action="store_true", help="the sources that were tuned on")
     parser.add_argument("--folders", type=int, default=210)
     parser.add_argument("--first-seed", type=int, default=1000)
+    about = "that each folder is given, with 15%% of its images in each"
+    parser.add_argument("--splits", nargs="+", default=[], choices=["val", "test"], help=about)
     parser.add_argument("--csv", type=Path, help="for a row a folder")
     given = parser.parse_args()
     names = [*(sources.DEVELOPMENT if given.development else sources.HELD_OUT)]
     for name in names:
         sources.load(name, given.root)  # encodes its images, the first time
-    jobs = [(names[n % len(names)], given.first_seed + n) for n in range(given.folders)]
+    jobs = [
+        (names[n % len(names)], given.first_seed + n, given.splits) for n in range(given.folders)
+    ]
     with get_context("spawn").Pool(initializer=load, initargs=(names, given.root)) as pool:
         runs = pd.DataFrame(pool.starmap(trial, jobs, 1))
     if given.csv:
