@@ -193,15 +193,51 @@ def test_a_robust_model_that_does_worse_is_not_shipped():
     assert shipped.metrics["worst_group"] < kept.metrics["worst_group"] - 0.1
 
 
-@pytest.mark.parametrize(("count", "narrow"), [(300, True), (2000, False)])
-def test_a_win_by_a_few_images_ships_the_mean_of_the_two_heads(count, narrow):
-    X, y, _, concepts, _ = skewed(1, count, rate=0.05, signal=6)
+def with_splits(y, *splits):
+    """A tenth of the images is in each, and the rest in train."""
+    names = np.array([*splits, *["train"] * (10 - len(splits))])[np.arange(len(y)) // 2 % 10]
+    return pd.DataFrame({"label": y} | ({"split": names} if splits else {}))
+
+
+@pytest.mark.parametrize(
+    ("count", "signal", "splits", "narrow"),
+    [
+        (2000, 6, (), False),
+        (300, 6, (), True),  # a win by a few images
+        (600, 12, (), True),  # a tie
+        (6000, 4, ("val", "test"), False),
+        (1000, 4, ("val", "test"), True),
+    ],
+)
+def test_without_a_clear_win_the_mean_of_the_two_heads_ships(count, signal, splits, narrow):
+    X, y, _, concepts, _ = skewed(1, count, rate=0.05, signal=signal)
     kept, whole = (
-        fit(X, y, concepts, **{"dro.head": "linear", "dro.fallback": f}) for f in (True, False)
+        fit(X, with_splits(y, *splits), concepts, **{"dro.head": "linear", "dro.fallback": f})
+        for f in (True, False)
     )
     ours, robust, plain = (own.model.head.weight for own in (kept.model, whole.model, whole.erm))
     assert unit(ours) == pytest.approx(unit(robust + narrow * plain), abs=1e-5)
     assert ("averaged" in str(kept)) == narrow
+
+
+def test_a_tie_keeps_the_plain_model_if_a_class_has_no_counterexamples():
+    X, y, values, concepts, _ = skewed(1, rate=0.1, signal=14)
+    kept = (y == 0) | (values == 1)
+    result = fit(X[kept], with_splits(y[kept], "val", "test"), concepts)
+    assert result.metrics["concepts"] == "shown"
+    assert np.array_equal(result.model.predict_proba(X), result.erm.predict_proba(X))
+
+
+def test_wrong_labels_in_a_given_test_split_still_count_but_make_no_shortcut(tmp_path):
+    X, y, _, concepts, fresh = skewed(count=6000, signal=12)
+    table = with_splits(y ^ (np.random.default_rng(1).random(6000) < 0.03), "val", "test", "test")
+    result = fit(X, table, concepts)
+    assert fresh(result.erm).min() > 0.95
+    assert result.metrics["erm"]["worst_group"] < 0.75
+    assert result.metrics["erm"]["worst_group_high"] > 0.95
+    assert result.metrics["shortcut"] != "used"
+    result.save(tmp_path)
+    assert {*table.split[pd.read_csv(tmp_path / "groups/mislabelled.csv").path]} == {"train"}
 
 
 @pytest.mark.parametrize("rare", [6, 30])

@@ -113,8 +113,8 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
             "The plain model hardly tells the concept images apart, so that head is averaged with "
             "it. More concept images would show whether there is anything to ignore."
             if history.ignored
-            else f"{method.title} did better on only a few images, which may be chance, so its head "
-            "is averaged with the plain one.",
+            else f"{method.title} alone did not do clearly better on the worst group, so its head is "
+            "averaged with the plain one.",
         )
     if settings.tradeoff and (history.tradeoffs or history.ignored):
         notes += (

@@ -47,6 +47,11 @@ class Groups:
         moved = np.append(np.where(small, hosts[:, None], own), UNKNOWN)
         return type(self)(names, moved[self.ids])
 
+    def counterexamples(self, classes: int, rows: Ints) -> int:
+        """The fewest of `rows` that any class has outside its largest group."""
+        sizes = self.sizes(rows).reshape(classes, -1)
+        return int((sizes.sum(axis=1) - sizes.max(axis=1)).min())
+
     def by_class(self, index: Index) -> Ints:
         """The training images' sizes, with a row for each class."""
         return self.sizes(index.training).reshape(len(index.classes), -1)

@@ -11,8 +11,6 @@ from cdro.training.stacking import MARGIN
 from cdro.training.task import Trained
 from cdro.training.tradeoff import mixed
 
-FEW = 3  # images
-
 
 @dataclass(frozen=True)
 class Contest:
@@ -22,16 +20,8 @@ class Contest:
     plain: Floats  # its logits on the validation images
     doubtful: bool  # whether the groups may be made up
 
-    def winner(self, ours: Trained) -> Trained | None:
-        """`ours` if it wins, and averaged with the plain heads if that is by only a few images."""
-        logits = self._logits(ours.heads)
-        if not self._beats(logits, self.plain, self.doubtful):
-            return None
-        if not self._is_narrow(logits):
-            return ours
-        ours.history.halved, labels = True, self.plan.labels[self.plan.validation]
-        ends = ours.heads, self.erm.heads
-        return ours._replace(heads=mixed(ends, [logits, self.plain], labels, 0.5))
+    def wins(self, heads: Heads) -> bool:
+        return self._beats(self._logits(heads), self.plain, self.doubtful)
 
     def holds(self, heads: Heads) -> bool:
         """Whether the plain model is not clearly better."""
@@ -42,13 +32,18 @@ class Contest:
         after, before = map(self._by_group, (self._logits(heads), self.plain))
         return bool(np.nanmean(after) > np.nanmean(before))
 
-    def _is_narrow(self, logits: Floats) -> bool:
-        """Whether a win in cross-fitting rests on a few images of the plain model's worst group."""
+    def lead(self, heads: Heads) -> float:
+        """What their worst group gains, in images of the plain model's worst."""
         assert self.plan.judged
-        after, before = map(self._by_group, (logits, self.plain))
+        after, before = map(self._by_group, (self._logits(heads), self.plain))
         size = self.plan.judged.sizes(self.plan.validation)[np.nanargmin(before)]
-        gained = round(size * (np.nanmin(after) - np.nanmin(before)), 6)
-        return self.plan.folds is not None and bool(gained <= FEW)
+        return round(float(size * (np.nanmin(after) - np.nanmin(before))), 6)
+
+    def averaged(self, ours: Trained) -> Trained:
+        """With the mean of its logits and the plain model's, which must be on the same features."""
+        logits, labels = self._logits(ours.heads), self.plan.labels[self.plan.validation]
+        heads = mixed((ours.heads, self.erm.heads), [logits, self.plain], labels, 0.5)
+        return ours._replace(heads=heads, history=ours.history.model_copy(update={"halved": True}))
 
     def _by_group(self, logits: Floats) -> Floats:
         rows, groups = self.plan.validation, self.plan.judged
@@ -61,12 +56,10 @@ class Contest:
     def _beats(self, first: Floats, second: Floats, doubtful: bool) -> bool:
         plan = self.plan
         right = (own.argmax(axis=1) == plan.labels[plan.validation] for own in (first, second))
-        after, before = (plan.score(plan.validation, flags) for flags in right)
+        after, before = (plan.score(plan.validation, flags)[0] for flags in right)
         if plan.folds is None:
-            return after >= before
+            return after > before
         # The smallest groups of one folder are too noisy for a narrow win to count.
         # Where they may be made up, so is a win that only halves a few errors.
         margin = MARGIN * plan.noise
-        return after[0] - before[0] >= (
-            2 * margin if doubtful else min(margin, (1 - before[0]) / 2)
-        )
+        return after - before >= (2 * margin if doubtful else min(margin, (1 - before) / 2))

@@ -34,11 +34,9 @@ def best_head(
     many = len(np.unique(ids[plan.rows])) > MOST_GROUPS
     if settings.head == "linear" or many or dict(settings).get("rho"):
         return linear
-    if plan.groups and not nuisance:
-        # For a class with next to no counterexamples, a more flexible head only finds more shortcut.
-        sizes = plan.groups.sizes(plan.rows).reshape(len(task.index.classes), -1)
-        if (sizes.sum(axis=1) - sizes.max(axis=1)).min() < FEWEST:
-            return linear
+    classes = len(task.index.classes)
+    if plan.groups and not nuisance and plan.groups.counterexamples(classes, plan.rows) < FEWEST:
+        return linear  # a more flexible head would only find more shortcut
     first, scores = _discriminants(task, plan, ids, settings.seed, nuisance)
     on_scores, rows = replace(task, inputs={PENULTIMATE: scores}), plan.validation
     logits = partial(held_out, read=reader(on_scores.inputs), rows=rows, folds=plan.folds)

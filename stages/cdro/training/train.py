@@ -26,6 +26,7 @@ from cdro.training.task import Task, Trained, trained
 from cdro.training.tradeoff import traded
 
 ByRows = Callable[[Ints], Floats]
+FEW = 3  # images
 
 
 class Given(NamedTuple):
@@ -88,20 +89,26 @@ def _chosen(
     settings: RobustTraining,
 ) -> Trained:
     """What ships, of `ours` that learned from groups, and the heads that only ignore concepts."""
+    plan, frozen = contest.plan, PIXELS not in task.inputs
     if blind.nuisance and ours.history.stacked:  # it does both
         ours.history.ignored = [*blind.names]
         return ours
     if ungrouped:  # kept from one shortcut, a head would lean all the more on these
-        erased = erasing(task, contest.plan, ungrouped, settings)
+        erased = erasing(task, plan, ungrouped, settings)
         if contest.holds(erased.heads) and (blind.heads or contest.gains(erased.heads)):
             return erased
         ours.history.refused_cost = blind.refused_cost
     if not settings.fallback:
         return ours
-    if winner := contest.winner(ours):
-        return winner
-    ours.history.fell_back = True
+    if contest.wins(ours.heads):
+        return contest.averaged(ours) if frozen and contest.lead(ours.heads) <= FEW else ours
     blind = Ignoring([]) if blind.heads and not contest.holds(blind.heads) else blind
+    varied = plan.groups and plan.groups.counterexamples(len(task.index.classes), plan.rows) >= FEW
+    if frozen and varied and not blind.heads:
+        mean = contest.averaged(ours)
+        if contest.lead(mean.heads) >= 0:
+            return mean
+    ours.history.fell_back = True
     return blind.in_place_of(contest.erm, ours.history)
 
 
