@@ -240,6 +240,16 @@ def test_wrong_labels_in_a_given_test_split_still_count_but_make_no_shortcut(tmp
     assert {*table.split[pd.read_csv(tmp_path / "groups/mislabelled.csv").path]} == {"train"}
 
 
+def test_real_failures_in_a_balanced_test_split_are_not_excused_as_wrong_labels():
+    X, y, _, concepts, _ = skewed(count=3000, rate=0.02, signal=2.2)
+    labels, values = np.divmod(np.arange(4).repeat(500), 2)
+    X = np.vstack([X, embedded(np.random.default_rng(1), labels, values, signal=2.2)])
+    table = pd.DataFrame({"label": np.r_[y, labels], "place": None, "split": "train"})
+    table.loc[3000:, "split"], table.loc[3000:, "place"] = "test", [f"v{v}" for v in values]
+    plain = fit(X, table, concepts).metrics["erm"]
+    assert plain["worst_group_high"] - plain["worst_group"] < 0.05
+
+
 @pytest.mark.parametrize("rare", [6, 30])
 def test_the_folds_grade_what_ships_though_classes_are_uneven_and_features_wide(rare):
     rng, y = np.random.default_rng(0), (np.arange(240) < rare) * 1

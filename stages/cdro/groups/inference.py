@@ -44,9 +44,11 @@ def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes
         checked = known[name].codes if name in known else np.full(len(index), UNKNOWN)
         detection = rule.detection.model_copy(update={"checked": int(np.sum(checked != UNKNOWN))})
         posterior = with_known(posterior, checked)
-        found = posterior, scores, rule.components(scores[train])
+        curves = rule.components(scores[train])
         flags = _label_flags(rule, index, features, posterior.argmax(axis=1))
-        inferred[name] = InferredAttribute(rule.values, detection, *found, **flags)
+        inferred[name] = InferredAttribute(
+            rule.values, detection, posterior, scores, curves, **flags
+        )
     return Assignment(inferred)
 
 
@@ -55,9 +57,11 @@ def _label_flags(rule: Rule, index: Index, features: Features, values: Ints) -> 
     wrong, doubtful, suspect = np.zeros((3, len(index)), bool)
     if isinstance(rule, JointRule) and rule.rivals:
         deepest, check, seen = features[[*features][-1]], rule.check, index.training[rule.fitted]
-        for part in chunks(len(index), 8192):
-            suspect[part] = rule.rivals.leads(deepest[part], index.labels[part], values[part]) < 0
         wrong[seen], doubtful[seen], suspect[seen] = check.wrong, check.doubtful, check.leads < 0
+        for rows in (np.setdiff1d(part, seen) for part in index.parts):
+            batches = (rows[part] for part in chunks(len(rows), 8192))
+            leads = [rule.rivals.leads(deepest[b], index.labels[b], values[b]) for b in batches]
+            suspect[rows[check.suspects_among(np.concatenate([[], *leads]))]] = True
     return {"mislabelled": wrong, "doubtful": doubtful, "suspect": suspect}
 
 

@@ -77,6 +77,15 @@ class LabelCheck:
                 flags[rows] = self.leads[rows] <= np.clip(cut, 0, APART)
         return flags
 
+    def suspects_among(self, leads: Floats) -> Ints:
+        """The positions of other images' negative leads, lowest first, and no commoner than here.
+
+        A balanced test has many real counterexamples, and a classifier that saw few gives them no lead.
+        """
+        expected = np.mean(self.leads < 0) * len(leads)
+        most = min(int(expected + 2 * np.sqrt(expected + 1)), np.sum(leads < 0))
+        return np.argsort(leads, kind="stable")[:most]
+
 
 @dataclass(frozen=True)
 class Rivals:
