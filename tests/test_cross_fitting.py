@@ -203,10 +203,11 @@ def with_splits(y, *splits):
     ("count", "signal", "splits", "narrow"),
     [
         (2000, 6, (), False),
-        (300, 6, (), True),  # a win by a few images
+        (300, 6, (), True),  # a narrow win
         (600, 12, (), True),  # a tie
         (6000, 4, ("val", "test"), False),
-        (1000, 4, ("val", "test"), True),
+        (1500, 3, ("val", "test"), False),  # by few images, but the mean does worse
+        (1000, 7, ("val", "test"), True),
     ],
 )
 def test_without_a_clear_win_the_mean_of_the_two_heads_ships(count, signal, splits, narrow):
@@ -246,7 +247,7 @@ def test_real_failures_in_a_balanced_test_split_are_not_excused_as_wrong_labels(
     X = np.vstack([X, embedded(np.random.default_rng(1), labels, values, signal=2.2)])
     table = pd.DataFrame({"label": np.r_[y, labels], "place": None, "split": "train"})
     table.loc[3000:, "split"], table.loc[3000:, "place"] = "test", [f"v{v}" for v in values]
-    plain = fit(X, table, concepts).metrics["erm"]
+    plain = cdro.fit(X, table, concepts=concepts, settings={"erm.steps": 100}).metrics["erm"]
     assert plain["worst_group_high"] - plain["worst_group"] < 0.05
 
 

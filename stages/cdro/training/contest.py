@@ -56,10 +56,12 @@ class Contest:
     def _beats(self, first: Floats, second: Floats, doubtful: bool) -> bool:
         plan = self.plan
         right = (own.argmax(axis=1) == plan.labels[plan.validation] for own in (first, second))
-        after, before = (plan.score(plan.validation, flags)[0] for flags in right)
+        after, before = (plan.score(plan.validation, flags) for flags in right)
         if plan.folds is None:
-            return after > before
+            return after >= before
         # The smallest groups of one folder are too noisy for a narrow win to count.
         # Where they may be made up, so is a win that only halves a few errors.
         margin = MARGIN * plan.noise
-        return after - before >= (2 * margin if doubtful else min(margin, (1 - before) / 2))
+        return after[0] - before[0] >= (
+            2 * margin if doubtful else min(margin, (1 - before[0]) / 2)
+        )

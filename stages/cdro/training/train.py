@@ -14,10 +14,11 @@ from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, gather
 from cdro.groups.groups import Groups
+from cdro.training.choice import chosen
 from cdro.training.contest import Contest
 from cdro.training.heads import Reader, held_out, reader, softmax
 from cdro.training.history import History
-from cdro.training.ignoring import Ignoring, erasing, ignoring
+from cdro.training.ignoring import Ignoring, ignoring
 from cdro.training.methods import METHODS, Plan
 from cdro.training.model import Model
 from cdro.training.settings import RobustTraining, Training
@@ -26,7 +27,6 @@ from cdro.training.task import Task, Trained, trained
 from cdro.training.tradeoff import traded
 
 ByRows = Callable[[Ints], Floats]
-FEW = 3  # images
 
 
 class Given(NamedTuple):
@@ -67,7 +67,7 @@ def train_dro(
         read = _encoding(task, found.model) if PIXELS in task.inputs else read
         contest = Contest(plan, read, erm, plain(plan.validation), bool(given.confounded))
         ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
-        found = _chosen(found, blind, ungrouped, contest, task, settings)
+        found = chosen(found, blind, ungrouped, contest, task, settings)
     model, history, heads, usual = found
     if not heads:
         return erm.model, history, _probabilities(index, plain, plain)
@@ -78,38 +78,6 @@ def train_dro(
     robust = partial(held_out, heads, read, folds=index.folds)
     model = replace(erm.model, backbone=model.backbone, head=heads[-1])
     return model, history, _probabilities(index, plain, robust)
-
-
-def _chosen(
-    ours: Trained,
-    blind: Ignoring,
-    ungrouped: EmbeddedConcepts,
-    contest: Contest,
-    task: Task,
-    settings: RobustTraining,
-) -> Trained:
-    """What ships, of `ours` that learned from groups, and the heads that only ignore concepts."""
-    plan, frozen = contest.plan, PIXELS not in task.inputs
-    if blind.nuisance and ours.history.stacked:  # it does both
-        ours.history.ignored = [*blind.names]
-        return ours
-    if ungrouped:  # kept from one shortcut, a head would lean all the more on these
-        erased = erasing(task, plan, ungrouped, settings)
-        if contest.holds(erased.heads) and (blind.heads or contest.gains(erased.heads)):
-            return erased
-        ours.history.refused_cost = blind.refused_cost
-    if not settings.fallback:
-        return ours
-    if contest.wins(ours.heads):
-        return contest.averaged(ours) if frozen and contest.lead(ours.heads) <= FEW else ours
-    blind = Ignoring([]) if blind.heads and not contest.holds(blind.heads) else blind
-    varied = plan.groups and plan.groups.counterexamples(len(task.index.classes), plan.rows) >= FEW
-    if frozen and varied and not blind.heads:
-        mean = contest.averaged(ours)
-        if contest.lead(mean.heads) >= 0:
-            return mean
-    ours.history.fell_back = True
-    return blind.in_place_of(contest.erm, ours.history)
 
 
 def _probabilities(index: Index, plain: ByRows, robust: ByRows) -> NamedArrays:
