@@ -75,9 +75,10 @@ def _fresh(folder, model):
 
 def _inference(folder, result):
     """Trust, and what it estimates: the correlation within classes of inferred and true values."""
-    both = pd.Series(_names(folder)), result.groups.attribute
+    rows = result.groups.index  # without the images that are copied in a later split
+    both = _names(folder)[rows], result.groups.attribute
     flags = (pd.get_dummies(pd.Categorical(own, [*folder.concepts]), dtype=float) for own in both)
-    correlation = cosine(*(centred(own.to_numpy(), folder.labels) for own in flags))
+    correlation = cosine(*(centred(own.to_numpy(), folder.labels[rows]) for own in flags))
     return {
         "trust": float(re.search(r"trust ([\d.]+)", str(result))[1]),
         "correlation": correlation,
