@@ -69,7 +69,7 @@ def test_an_upgrade_keeps_settings_experiments_and_models_and_gives_the_same_res
     assert (shop / "artifacts/model/head.safetensors").read_bytes() == model
     assert shop.json("cdro.json")["release"] == cdro.__version__
 
-    shop.run("dvc", "exp", "run", "--name", "after")
+    shop.run("dvc", "exp", "run", "--name", "after", "-S", "dro.fallback=false")  # as in 0.1.0
     again = shop.json("artifacts/metrics.json")
     assert again.keys() >= metrics.keys()
     assert again["erm"]["average"] == metrics["erm"]["average"]
