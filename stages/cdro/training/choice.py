@@ -31,20 +31,21 @@ def chosen(
         ours.history.refused_cost = blind.refused_cost
     if not settings.fallback:
         return ours
+    logits, frozen = contest.logits(ours.heads), PIXELS not in task.inputs
+    wins, alone = contest.wins(logits), contest.lead(logits)
+    if wins and (alone > FEW or not frozen):
+        return ours
     blind = Ignoring([]) if blind.heads and not contest.holds(blind.heads) else blind
-    wins = contest.wins(ours.heads)
     if not wins:
         ours.history.refused_cost = blind.refused_cost
-    if PIXELS not in task.inputs:
-        mean = contest.averaged(ours)
-        alone, together = contest.lead(ours.heads), contest.lead(mean.heads)
+    if frozen:
+        mean = contest.averaged(ours, logits)
+        together = contest.lead(contest.logits(mean.heads))
         # One image is no evidence, and a few are only if the mean would lose some of them.
-        if wins and alone > min(max(together, 1), FEW):
+        if wins and alone > max(together, 1):
             return ours
         varied = plan.groups and plan.groups.counterexamples(classes, plan.rows) >= FEWEST
         if together >= 0 and ((wins and alone > 0) or (varied and not blind.heads)):
             return mean
-    elif wins:
-        return ours
     ours.history.fell_back = True
     return blind.in_place_of(contest.erm, ours.history)

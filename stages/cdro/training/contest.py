@@ -20,28 +20,28 @@ class Contest:
     plain: Floats  # its logits on the validation images
     doubtful: bool  # whether the groups may be made up
 
-    def wins(self, heads: Heads) -> bool:
-        return self._beats(self._logits(heads), self.plain, self.doubtful)
+    def wins(self, logits: Floats) -> bool:
+        return self._beats(logits, self.plain, self.doubtful)
 
     def holds(self, heads: Heads) -> bool:
         """Whether the plain model is not clearly better."""
-        return not self._beats(self.plain, self._logits(heads), doubtful=True)
+        return not self._beats(self.plain, self.logits(heads), doubtful=True)
 
     def gains(self, heads: Heads) -> bool:
         """Whether they do better in the mean over groups, which a head that guesses does not."""
-        after, before = map(self._by_group, (self._logits(heads), self.plain))
+        after, before = map(self._by_group, (self.logits(heads), self.plain))
         return bool(np.nanmean(after) > np.nanmean(before))
 
-    def lead(self, heads: Heads) -> float:
+    def lead(self, logits: Floats) -> float:
         """What their worst group gains, in images of the plain model's worst."""
         assert self.plan.judged
-        after, before = map(self._by_group, (self._logits(heads), self.plain))
+        after, before = map(self._by_group, (logits, self.plain))
         size = self.plan.judged.sizes(self.plan.validation)[np.nanargmin(before)]
         return round(float(size * (np.nanmin(after) - np.nanmin(before))), 6)
 
-    def averaged(self, ours: Trained) -> Trained:
-        """With the mean of its logits and the plain model's, which must be on the same features."""
-        logits, labels = self._logits(ours.heads), self.plan.labels[self.plan.validation]
+    def averaged(self, ours: Trained, logits: Floats) -> Trained:
+        """With the mean of its `logits` and the plain model's, which must be on the same features."""
+        labels = self.plan.labels[self.plan.validation]
         heads = mixed((ours.heads, self.erm.heads), [logits, self.plain], labels, 0.5)
         return ours._replace(heads=heads, history=ours.history.model_copy(update={"halved": True}))
 
@@ -50,7 +50,7 @@ class Contest:
         assert groups
         return groups.shares(rows, logits.argmax(axis=1) == self.plan.labels[rows])
 
-    def _logits(self, heads: Heads) -> Floats:
+    def logits(self, heads: Heads) -> Floats:
         return held_out(heads, self.read, self.plan.validation, self.plan.folds)
 
     def _beats(self, first: Floats, second: Floats, doubtful: bool) -> bool:
