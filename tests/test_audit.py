@@ -86,7 +86,7 @@ def test_a_fair_model_is_cleared_and_a_flawless_one_is_doubted(home):
     assert result.metrics["shortcut"] == "not used"
     assert "own training set" not in result.report
     assert "cube count as wrong" in result.report
-    assert "1 images have no prediction" in result.report
+    assert "1 image has no prediction" in result.report
 
 
 def test_a_model_that_keeps_silent_where_it_would_be_wrong_is_not_cleared(home):

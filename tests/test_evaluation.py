@@ -146,7 +146,7 @@ def test_one_blank_and_an_unused_attribute_leave_the_grading_by_true_groups(case
     result = evaluate(index, gappy, assignment, predictions)
     assert (result.groups, result.erm.by_group) == ("true", whole.erm.by_group)
     assert result.erm.weighted_average == pytest.approx(whole.erm.weighted_average, abs=0.002)
-    assert (sum(result.test_sizes), "1 graded images lack" in result.notes[0]) == (999, True)
+    assert (sum(result.test_sizes), "1 graded image lacks" in result.notes[0]) == (999, True)
 
 
 def test_a_stray_column_or_a_handful_of_values_does_not_grade(case):

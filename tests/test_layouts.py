@@ -94,7 +94,7 @@ def test_stray_and_unlabelled_folders_are_left_out_and_named(tmp_path):
         lay_out(tmp_path, pattern, each=1)
     notes = " ".join(assert_reads(tmp_path, expected).notes)
     assert "no class: assets/0.png, assets/1.png, train/unlabeled/0.png" in notes
-    assert "cannot grade in test: test/images/0.png" in notes
+    assert "no class to grade by in test: test/images/0.png" in notes
     assert "unlabeled" in set(read(tmp_path, classes=["cat", "unlabeled"]).table.label)
 
 

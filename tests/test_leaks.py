@@ -111,8 +111,8 @@ def test_where_given_splits_leak_test_stays_and_the_rest_is_told(tmp_path):
     assert set(names[data.table.split == "test"]) == {f"{n}.png" for n in range(40, 60)}
     assert len(names) == 57
     assert "two classes: 2.png, 3.png" in notes
-    assert "1 images were left out, since a later split has a copy or near-copy: 0.png" in notes
-    assert "18 images share their patient with a later split" in notes
+    assert "1 image was left out, since a later split has a copy or near-copy: 0.png" in notes
+    assert "18 images were found to share their patient with a later split" in notes
 
 
 def test_soft_ten_bit_scans_are_learned_and_the_model_keeps_their_scale(tmp_path, fit):

@@ -18,6 +18,7 @@ from cdro.config.resolve import resolve
 from cdro.config.settings import Settings
 from cdro.core.arrays import Ints
 from cdro.core.errors import CdroError, some
+from cdro.core.text import counted
 from cdro.data.dataset import Dataset
 from cdro.data.index import LEFT_OUT, NO_FOLD, UNKNOWN, Index
 from cdro.data.read import read_dataset
@@ -118,7 +119,8 @@ def _predicted(
         sketch = getattr(getattr(model, "model", None), "seen", None)
     rows, predicted = wanted[predicted != UNKNOWN], predicted[predicted != UNKNOWN]
     if len(wanted) > len(rows):
-        notes.append(f"{len(wanted) - len(rows):,} images have no prediction, and are not graded.")
+        lacking = counted(len(wanted) - len(rows), "image has", "images have")
+        notes.append(f"{lacking} no prediction, and so no grade.")
     if not len(rows):
         raise CdroError("None of the images that are in use has a prediction.")
     folds = index.folds

@@ -12,6 +12,7 @@ from PIL import Image
 
 from cdro.core.arrays import Ints
 from cdro.core.errors import CdroError, first_line, some
+from cdro.core.text import counted
 from cdro.data.image_sets import Images
 from cdro.deploy.classifier import Classifier
 from cdro.encoders.compute import choose_device
@@ -77,7 +78,8 @@ def _names(output: Any, images: int, classes: int) -> list[str]:
         if found.shape == (images, classes) and np.isfinite(found.astype(float)).all():
             return [f"label_{best}" for best in found.astype(float).argmax(axis=1)]
     if found.shape != (images,):
-        cause = f"For {images} images, the model gave the shape {found.shape}, or not numbers."
+        given = counted(images, "image")
+        cause = f"For {given}, the model gave the shape {found.shape}, or not numbers."
         raise CdroError(
             cause, f"Give a class for each image, or a score for each of {classes} classes."
         )

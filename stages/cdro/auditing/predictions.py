@@ -11,6 +11,7 @@ import pandas as pd
 
 from cdro.core.arrays import Ints
 from cdro.core.errors import CdroError, some
+from cdro.core.text import counted
 from cdro.data.annotations import by_image, read_annotations
 from cdro.data.columns import spaced
 from cdro.data.dataset import Dataset
@@ -36,7 +37,9 @@ def read_predictions(given: Any, data: Dataset) -> tuple[Ints, list[str]]:
         raise CdroError(f"{table.name} has no column called prediction or label.", "Name one so.")
     codes, notes = as_classes(table.columns[columns[0]], data.index.classes, table.name)
     if strangers := int((rows == UNKNOWN).sum()):
-        notes.append(f"{strangers:,} rows of {table.name} name images that are not in the data.")
+        notes.append(
+            f"{table.name} has {counted(strangers, 'row')} whose image is not in the data."
+        )
     every = by_image(table, rows, codes, data)
     if columns[0] == "label" and np.all((every == data.index.labels) | (every == UNKNOWN)):
         advice = "If those are the true classes, call the model's column prediction."

@@ -11,5 +11,10 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     return "\n".join("   ".join(cells).rstrip() for cells in padded)
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    """The number, and the words that agree with it."""
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cdro.core import limits
 from cdro.core.errors import CdroError, some, suggest
+from cdro.core.text import counted
 from cdro.data import columns
 from cdro.data.entries import LABEL, SPLIT, TITLE, Entries, entries_of
 from cdro.data.folders import LAYOUTS, Folder, classes_of, places_of
@@ -172,9 +173,9 @@ def _left_out(
         elif file in entries.disputed[LABEL]:
             reasons.setdefault("the same file is in two classes", []).append(file)
         elif not label:
-            grading = f", and so cannot grade in {split}" * (split in ("val", "test"))
-            reasons.setdefault(f"they have no class{grading}", []).append(file)
-    counted = ((len(own), reason, some(own, 3)) for reason, own in reasons.items())
+            grading = f" to grade by in {split}" * (split in ("val", "test"))
+            reasons.setdefault(f"there is no class{grading}", []).append(file)
     return [
-        f"{count:,} images were left out, since {why}: {names}." for count, why, names in counted
+        f"{counted(len(own), 'image was', 'images were')} left out, since {why}: {some(own, 3)}."
+        for why, own in reasons.items()
     ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cdro.core.errors import some
-from cdro.core.text import aligned
+from cdro.core.text import aligned, counted
 from cdro.data.image_sets import ImageFiles, Images
 from cdro.data.index import LEFT_OUT, SPLITS, UNKNOWN, Index, Truth
 
@@ -49,9 +49,9 @@ class Dataset:
         counts = np.array([np.bincount(labels, minlength=len(classes)) for labels in by_split])
         rows = [*zip(classes[:LISTED_CLASSES], counts.T, strict=False), ("all", counts.sum(axis=1))]
         cells = [["class", *SPLITS], *([name, *(f"{n:,}" for n in row)] for name, row in rows)]
-        counted = (
-            (n, a.values, (a.codes != UNKNOWN).sum()) for n, a in self.truth.attributes.items()
-        )
-        known = [f"True values of {n} ({some(v)}): {count:,} images." for n, v, count in counted]
-        title = f"{counts.sum():,} images in {len(classes):,} classes."
+        known = [
+            f"True values of {name} ({some(a.values)}): {counted((a.codes != UNKNOWN).sum(), 'image')}."
+            for name, a in self.truth.attributes.items()
+        ]
+        title = f"{counted(counts.sum(), 'image')} in {counted(len(classes), 'class', 'classes')}."
         return "\n".join([title, "", aligned(cells), "", *known, *self.notes]).strip()

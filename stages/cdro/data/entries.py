@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cdro.core.errors import CdroError, some
+from cdro.core.text import counted
 from cdro.data import columns
 from cdro.data.image_column import LabelTable, files_named, unusable
 from cdro.data.listing import Listing
@@ -94,9 +95,8 @@ def entries_of(tables: list[LabelTable], listing: Listing, settings: DataSetting
         raise CdroError(cause, "Keep the lists of one division, and move the others away.")
     torn, sources = sorted(entries.disputed[LABEL]), entries.sources[LABEL]
     if torn and (len(sources) > 1 or 5 * len(torn) > len(entries.files)):
-        cause = (
-            f"{len(torn):,} images have more than one class, such as {torn[0]}, by {some(sources)}."
-        )
+        count = counted(len(torn), "image has", "images have")
+        cause = f"{count} more than one class, by {some(sources)}: {some(torn, 3)}."
         raise CdroError(cause, "Keep one row for each image, or name the one table that you mean.")
     return entries
 

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from cdro.core.errors import some
+from cdro.core.text import counted
 from cdro.data.images import FORMATS
 from cdro.data.masks import masks_among
 
@@ -85,12 +87,13 @@ class Listing:
         others = [name for name in self.others if name not in used]
         kinds = Counter(UNREADABLE.get(suffix_of(name)) for name in others)
         notes = [
-            f"{count:,} {kind} files cannot be read. Convert them to JPEG or PNG to use them."
+            f"{counted(count, f'{kind} file')} cannot be read. Convert such files to JPEG or PNG."
             for kind, count in kinds.items()
             if kind
         ]
         if self.masks:
-            notes.append(f"{len(self.masks):,} masks were passed over, such as {min(self.masks)}.")
+            masks = counted(len(self.masks), "mask was", "masks were")
+            notes.append(f"{masks} passed over: {some(sorted(self.masks), 3)}.")
         rest = Counter(s or "no suffix" for s in map(suffix_of, others) if s not in UNREADABLE)
         counts = ", ".join(f"{count:,} {suffix}" for suffix, count in rest.most_common(8))
         return notes + [f"Files that are not images were passed over: {counts}."] * bool(rest)

@@ -14,6 +14,7 @@ import pandas as pd
 
 from cdro.core.arrays import Flags, Floats, Ints
 from cdro.core.errors import some
+from cdro.core.text import counted
 from cdro.data.index import FOLDS, LEFT_OUT, NO_FOLD, SPLITS, Index
 from cdro.data.units import joined
 
@@ -35,15 +36,14 @@ def settle_splits(
     splits, notes = index.splits.copy(), list(index.notes)
     torn = pd.Series(index.labels).groupby(same).transform("nunique").to_numpy() > 1
     splits[torn] = LEFT_OUT
-    notes += _note(index, torn, "were left out, since the same file is in two classes")
+    notes += _note(index, torn, "left out, since the same file is in two classes")
     leaked = (splits >= 0) & (splits < _latest(splits, copies))
     splits[leaked] = LEFT_OUT
-    notes += _note(index, leaked, "were left out, since a later split has a copy or near-copy")
+    notes += _note(index, leaked, "left out, since a later split has a copy or near-copy")
     for name, ids in together.items():
         if (shared := (splits >= 0) & (splits < _latest(splits, ids))).any():
-            notes += _note(
-                index, shared, f"share {name} with a later split, so scores may be too high"
-            )
+            what = f"found to share {name} with a later split, so scores may be too high"
+            notes += _note(index, shared, what)
 
     units = joined(len(index), copies, *together.values())
     ways = ["a picture (copies and near-copies)"] * (len(np.unique(copies)) < len(index))
@@ -54,8 +54,8 @@ def settle_splits(
     folds = None if VAL in given else _folds(index.labels, units, lots, pooled)
     named = [name for code, name in enumerate(SPLITS) if code in given]
     if made and ways:
-        count = len(np.unique(units))
-        notes.append(f"Images that share {' or '.join(ways)} stayed together, as {count:,} units.")
+        count = counted(len(np.unique(units)), "unit")
+        notes.append(f"Images that share {' or '.join(ways)} stayed together, as {count}.")
     return replace(
         index, splits=splits, units=units, folds=folds, given=named, notes=notes, made=made
     )
@@ -63,7 +63,8 @@ def settle_splits(
 
 def _note(index: Index, rows: Flags, what: str) -> list[str]:
     paths = [index.paths[row] for row in np.flatnonzero(rows)]
-    return [f"{len(paths):,} images {what}: {some(paths, 3)}."] if paths else []
+    count = counted(len(paths), "image was", "images were")
+    return [f"{count} {what}: {some(paths, 3)}."] if paths else []
 
 
 def _latest(splits: Ints, ids: Ints) -> Ints:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cdro.core.arrays import Array, Flags
 from cdro.core.errors import some
+from cdro.core.text import counted
 from cdro.data.dataset import Dataset
 from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.evaluation.ranges import Sample
@@ -41,13 +42,13 @@ class GradedGroups:
             )
         if count := assignment.mislabelled.sum():
             notes.append(
-                f"{count:,} images look just like another class, so their labels are probably wrong. "
-                "They are in no group, and groups/mislabelled.csv lists them."
+                f"{counted(count, 'label is', 'labels are')} probably wrong. Such images look just "
+                "like another class, and are in no group. groups/mislabelled.csv lists them."
             )
         if count := assignment.doubtful.sum():
             notes.append(
-                f"{count:,} images that break the pattern may only have wrong labels. "
-                "Check them: groups/mislabelled.csv calls them doubtful."
+                f"{counted(count, 'image')} may break the pattern only by a wrong label. "
+                "Check those that groups/mislabelled.csv calls doubtful."
             )
         attributes = {
             name: own.without(assignment.mislabelled) for name, own in (true | mixed).items()
@@ -90,7 +91,8 @@ def _true_values(data: Dataset, assignment: Assignment) -> tuple[Attributes, lis
         if (np.bincount(labels, has) >= np.minimum(sizes / 2, ENOUGH_KNOWN)).all():
             true[name], known = attribute, known & has
     if true and known.any():
-        note = f"{(~known).sum():,} graded images lack a true value, and count only in the average."
+        lacking = counted((~known).sum(), "graded image lacks", "graded images lack")
+        note = f"{lacking} a true value. Such images count only in the average."
         return true, [note] * (not known.all())
     notes = ["The images lack true values, so they are graded by inferred groups."] * bool(
         assignment.shown

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import ImageOps
 
 from cdro.concepts.concepts import Concepts
+from cdro.core.text import counted
 from cdro.data.dataset import Dataset
 from cdro.data.image_sets import Images
 from cdro.evaluation.graded_groups import GradedGroups
@@ -50,7 +51,7 @@ def _found_by_prompts(concepts: Concepts) -> Strips:
     for row, entry in enumerate(concepts.entries):
         rows.setdefault("{attribute}: {value}, by “{prompt}”".format_map(entry), []).append(row)
     return {
-        f"{title} ({len(own)} images)": [
+        f"{title} ({counted(len(own), 'image')})": [
             Picture(_thumbnail(concepts.images, row), concepts.entries[row]["path"])
             for row in own[: 2 * SAMPLES]
         ]
