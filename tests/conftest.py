@@ -20,8 +20,14 @@ def _private_caches(tmp_path_factory, worker_id):
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc"))
 
 
+@pytest.fixture
+def no_graph(monkeypatch):
+    """For a test that is not about graphs, and would spend most of its time on making one."""
+    monkeypatch.setattr("cdro.encoders.fetch.HAS_OPENVINO", False)
+
+
 def pytest_collection_modifyitems(items):
-    """Slow files start first, so that the workers end together. `words` reuses the tutorial's cache."""
-    slow = "command", "backbones", "dvc", "reliability", "stages", "staleness", "upgrade", "fit"
-    turns = {f"test_{name}": turn for turn, name in enumerate((*slow, "cache", "leaks", "words"))}
+    """Slow files go first, so that workers end together. Later ones reuse the tutorial's cache."""
+    slow = "command", "dvc", "reliability", "stages", "staleness", "upgrade", "fit", "backbones"
+    turns = {f"test_{name}": turn for turn, name in enumerate((*slow, "words", "cache", "leaks"))}
     items.sort(key=lambda item: turns.get(item.path.stem, len(turns)))

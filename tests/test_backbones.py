@@ -20,7 +20,7 @@ import cdro
 from cdro.core.errors import CdroError
 from cdro.core.moments import unit
 from cdro.data.images import to_square
-from cdro.encoders import body, fetch
+from cdro.encoders import body
 from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.body import Body
 from cdro.encoders.compute import choose_device, has_fast_bfloat16, has_fast_int8
@@ -62,9 +62,9 @@ def assert_alike(found, expected):
     assert np.linalg.norm(found - expected.numpy()) < 0.01 * np.linalg.norm(found)
 
 
+@pytest.mark.usefixtures("no_graph")
 @torch.no_grad()
-def test_dinov2_gives_what_transformers_does(monkeypatch):
-    monkeypatch.setattr(fetch, "HAS_OPENVINO", False)  # graphs are slow to make, and checked below
+def test_dinov2_gives_what_transformers_does():
     name = "facebook/dinov2-small"
     output = AutoModel.from_pretrained(name)(
         **AutoImageProcessor.from_pretrained(name)(IMAGE, return_tensors="pt")
@@ -74,6 +74,7 @@ def test_dinov2_gives_what_transformers_does(monkeypatch):
     assert_alike(features["block12"], output.last_hidden_state[:, 1:].mean(1))
 
 
+@pytest.mark.usefixtures("no_graph")
 @torch.no_grad()
 def test_a_resnet_gives_what_timm_does_from_the_hub_or_a_file(tmp_path):
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
@@ -186,7 +187,7 @@ def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path
 
 @pytest.fixture
 def stored(tmp_path):
-    backbone = fetch_backbone(ModelSettings(backbone="timm/resnet18.a1_in1k", size=64))
+    backbone = fetch_backbone(ModelSettings(backbone="timm/resnet18.a1_in1k", size=48))
     head = Head(np.random.default_rng(0).normal(0, 0.1, (2, 512)), np.zeros(2))
     Model(["a", "b"], backbone, head, "float32").save(tmp_path / "model")
     IMAGE.save(tmp_path / "image.png")
@@ -236,7 +237,7 @@ def test_a_model_predicts_alike_with_no_graph_of_its_own(stored, fate, monkeypat
     if fate == "cut short":
         graph.write_bytes(graph.read_bytes()[:999])
     elif fate == "another model's":
-        other = ModelSettings(backbone="timm/resnet18.a1_in1k", size=64, mean=0.1)
+        other = ModelSettings(backbone="timm/resnet18.a1_in1k", size=48, mean=0.1)
         graph.write_bytes(fetch_backbone(other).graph.tobytes())
     elif fate == "deleted":
         graph.unlink()
@@ -329,6 +330,7 @@ def test_a_checkpoint_that_lacks_weights_is_refused(tmp_path):
         ours(backbone=folder)
 
 
+@pytest.mark.usefixtures("no_graph")
 @torch.no_grad()
 def test_a_vision_transformer_of_timms_takes_another_size(tmp_path):
     name, file = "vit_tiny_patch16_224", tmp_path / "mine.pth"
@@ -344,7 +346,7 @@ def test_a_vision_transformer_of_timms_takes_another_size(tmp_path):
 
 
 def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_features():
-    encoder = by_torch(fetch_backbone(ModelSettings(backbone="timm/resnet18.a1_in1k", size=64)))
+    encoder = by_torch(fetch_backbone(ModelSettings(backbone="timm/resnet18.a1_in1k", size=48)))
     images = turned(encoder, 9)
     expected, network, room = encoder(images)["penultimate"], encoder.torch.network, [5]
 
