@@ -92,6 +92,19 @@ def test_the_verdicts_agree_with_each_other_and_with_their_ranges():
     assert len(seen) == 4
 
 
+@pytest.mark.parametrize(("after", "fixed"), [(170, "partly"), (90, "no")])
+def test_a_gain_in_the_worst_graded_group_counts_though_another_has_no_images(after, fixed):
+    sizes = [200, 200, 200, 200, 200, 0]
+    ids, place = np.repeat(range(6), sizes), np.concatenate([np.arange(n) for n in sizes])
+    sample = Sample(ids, np.ones(len(ids)), ids < 0, np.tile([True, False], (3, 1)), 0, 0)
+    plain, robust = (
+        sample.accuracies(place < np.array([198, right, 198, 145, 198, 0])[ids])
+        for right in (90, after)
+    )
+    overall, each = fixes(sample, plain, robust, [])
+    assert (overall, each[1:]) == (fixed, ["no", "cannot tell"])
+
+
 def test_a_model_that_is_equally_bad_everywhere_is_no_fix():
     assert judged([200] * 4, [198, 160, 160, 198], [110] * 4).fixed == "no"
 

@@ -129,7 +129,11 @@ def fixes(
         return "yes", each
     if measured.all() and _likely(gain > SMALL):
         return "partly", each
-    return "no" if "no" in each else "cannot tell", each
+    if "no" not in each:
+        return "cannot tell", each
+    # The draws of groups that are too small to grade would hide a gain in the worst of the others.
+    old, new = (own.min(axis=(1, 2), where=sizes >= FEWEST, initial=1) for own in (plain, robust))
+    return "partly" if _likely(new - old > SMALL) else "no", each
 
 
 def _likely(draws: Flags) -> bool:
