@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -48,13 +49,11 @@ def code_behind(module: str | Path) -> dict[str, str]:
         name, path = pending.pop()
         if name in found:
             continue
-        found[name] = digest(path, path.with_suffix(".html"))  # a page's template lies beside it
-        for imported in _imports(path.read_bytes()):
-            if (library := LIBRARIES.get(imported.partition(".")[0])) and library not in found:
-                found[library] = version_of(library)
-            file = imported.replace(".", "/") + ".py"
-            home = SOURCE if imported.startswith("cdro.") else path.parent
-            pending += [(imported, home / file)] if (home / file).is_file() else []
+        source, page = path.read_bytes(), path.with_suffix(".html")  # its template, if it has one
+        found[name] = digest(source, page.read_bytes() if page.exists() else b"")
+        libraries, modules = _needs(path, source)
+        found |= {library: version_of(library) for library in libraries}
+        pending += modules
     return dict(sorted(found.items()))
 
 
@@ -64,12 +63,21 @@ def version_of(library: str) -> str:
 
 
 @cache
-def _imports(source: bytes) -> set[str]:
+def _needs(path: Path, source: bytes) -> tuple[set[str], list[tuple[str, Path]]]:
+    """The libraries that a module imports, and the names and files of our own modules."""
+    names = set(_imports(ast.parse(source)))
+    libraries = {LIBRARIES[top] for name in names if (top := name.partition(".")[0]) in LIBRARIES}
+    homes = {name: SOURCE if name.startswith("cdro.") else path.parent for name in names}
+    files = ((name, home / f"{name.replace('.', '/')}.py") for name, home in homes.items())
+    return libraries, [(name, file) for name, file in files if file.is_file()]
+
+
+def _imports(node: ast.AST) -> Iterator[str]:
     """Whatever may be a module among the imports, at the top of the file or inside a function."""
-    names = set()
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            names |= {str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)}
-    return names
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from (str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names))
+    elif not isinstance(node, ast.expr):  # most nodes are in expressions, which import nothing
+        for child in ast.iter_child_nodes(node):
+            yield from _imports(child)
