@@ -22,7 +22,7 @@ from cdro.runtime.parallel import progress
 from cdro.storage.cache import open_cache
 
 SETTING = "concepts.search_model"
-TEXTS, TOKENS = 16, 77  # in a batch, and in a text at most
+TEXTS, TOKENS = 4, 77  # in a batch, and in a text at most
 
 
 class ImageTextModel:
