@@ -1,9 +1,10 @@
 import os
+from contextlib import chdir
 
 import pytest
 from hypothesis import settings
 
-import cdro  # noqa: F401  (turns telemetry off before a test imports a library)
+from cdro.cli.main import main  # which turns telemetry off before a test imports a library
 
 # Tests run three at a time, since many wait. One thread each keeps them from fighting over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -24,6 +25,19 @@ def _private_caches(tmp_path_factory, worker_id):
 def no_graph(monkeypatch):
     """For a test that is not about graphs, and would spend most of its time on making one."""
     monkeypatch.setattr("cdro.encoders.fetch.HAS_OPENVINO", False)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """`cdro`, in this process, which has imported the libraries already. Gives what it prints."""
+
+    def run(*words):
+        monkeypatch.setattr("sys.argv", ["cdro", *map(str, words)])
+        with chdir(tmp_path):
+            main()
+        return capsys.readouterr().out
+
+    return run
 
 
 def pytest_collection_modifyitems(items):

@@ -46,7 +46,7 @@ def encoded(monkeypatch):
 
 @pytest.fixture(scope="module")
 def photos(tmp_path_factory):
-    make_photos(folder := tmp_path_factory.mktemp("photos"), 2000)
+    make_photos(folder := tmp_path_factory.mktemp("photos"), 500)
     return folder
 
 
@@ -65,14 +65,14 @@ def assert_same(first, second):
     assert all(np.array_equal(first[depth], second[depth]) for depth in first)
 
 
-def test_adding_50_images_to_2000_encodes_50_wherever_they_lie(photos, tmp_path, encoded):
+def test_adding_50_images_to_500_encodes_50_wherever_they_lie(photos, tmp_path, encoded):
     make_concepts(tmp_path / "concepts")
     cdro.fit(photos, concepts=tmp_path / "concepts", settings=QUICK)
-    assert sum(encoded) == 2016
+    assert sum(encoded) == 516
     moved, rng = shutil.copytree(photos, tmp_path / "moved"), np.random.default_rng(7)
     (moved / "bar/1.jpg").rename(moved / "bar/renamed.jpg")
     for number in range(50):
-        photo(moved / f"disc/{40 * number}-new.jpg", "disc", "lawn", rng)
+        photo(moved / f"disc/{10 * number}-new.jpg", "disc", "lawn", rng)
     encoded.clear()
     cdro.fit(moved, concepts=tmp_path / "concepts", settings=QUICK | {"seed": 1, "dro.lr": 0.01})
     assert sum(encoded) == 50

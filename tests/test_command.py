@@ -30,7 +30,7 @@ def blocks(page, language):
 @pytest.fixture(scope="module")
 def tutorial(tmp_path_factory):
     home = Project(tmp_path_factory.mktemp("home"))
-    make_photos(home / "photos", 80)
+    make_photos(home / "photos", 72)  # the fewest that discovery takes
     make_photos(home / "new_photos", 2)
     make_concepts(home / "concepts", 6)
     home.log = home.run("bash", "-e", "-c", "\n".join(blocks("docs/tutorial.md", "sh")))

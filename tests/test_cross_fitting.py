@@ -123,9 +123,7 @@ def test_wrong_labels_that_cannot_be_told_singly_do_not_pull_the_other_groups_do
     result.save(tmp_path)
     listed = pd.read_csv(tmp_path / "groups/mislabelled.csv").query("finding == 'doubtful'").path
     assert wrong[listed].mean() > 0.8
-    assert f"{len(listed)} images that break the pattern may only have" in " ".join(
-        str(result).split()
-    )
+    assert f"{len(listed)} images may break the pattern only" in " ".join(str(result).split())
     assert fresh(result.model).min() > 0.8
     assert (
         result.metrics["worst_group_low"]

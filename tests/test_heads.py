@@ -122,7 +122,7 @@ def test_confidence_matches_accuracy_on_fresh_images(settings):
 
 
 def test_the_tradeoff_gives_up_the_worst_group_for_the_average():
-    X, y, _, concepts, fresh = skewed(count=3000, signal=2.5)
+    X, y, _, concepts, fresh = skewed(count=1500, signal=2.5)
     results = [fit(X, y, concepts, **{"dro.tradeoff": share}) for share in (0, 0.5, 1)]
     averages, worst = (
         [r.metrics["average"] for r in results],

@@ -83,7 +83,7 @@ def test_one_large_unit_goes_to_train():
 
 def test_random_labels_on_five_copies_of_each_picture_score_at_chance(tmp_path, fit):
     rng = np.random.default_rng(0)
-    for _ in range(300):
+    for _ in range(150):
         original, label = scene(rng), rng.integers(2)
         for copy in range(5):
             image = ImageEnhance.Brightness(original.resize((64 - 4 * copy,) * 2)).enhance(

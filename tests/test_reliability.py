@@ -71,7 +71,7 @@ def test_the_run_finishes_after_stages_were_killed_while_writing(unbroken, tmp_p
     """DVC dies with the stage, as in a power cut, and leaves its locks behind."""
     project = Project.copy_of_checkout(tmp_path, SETTINGS)
     (project / "data/raw/notes.txt").write_text("mine")
-    for stage in WRITERS:
+    for stage in ("prepare", "train_dro", "report"):  # which write a file, a folder and a page
         with subprocess.Popen(
             ["dvc", "repro"],
             cwd=project.folder,

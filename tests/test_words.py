@@ -148,13 +148,15 @@ def test_a_model_with_no_text_half_is_refused(photos):
         cdro.fit(photos, concepts=WORDS, settings=settings)
 
 
-def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(photos, tmp_path):
+def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(
+    photos, tmp_path, command
+):
     table = pd.read_csv(photos / "table.csv").set_index("path")
     guess = table.backdrop.map({"lawn": "disc", "studio": "bar"}).rename("prediction")
     guess.to_csv(tmp_path / "mine.csv")
     changes = [f"-S{name}={value}" for name, value in SMALL.items()]
     words = ["discover", photos, "--predictions", "mine.csv", "--out", "out", *changes]
-    assert "Your model gets 80.0%" in Project(tmp_path).run("cdro", *words, "--words", "<b>=1")
+    assert "Your model gets 80.0%" in command(*words, "--words", "<b>=1")
     found, examples = (pd.read_csv(tmp_path / f"out/{n}.csv") for n in ("candidates", "examples"))
     first = found[found["rank"] == 1].set_index("label")
     assert "green" in first.phrase["bar"]
@@ -162,12 +164,11 @@ def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(
     assert (first.accuracy_with_high < 0.3).all()
     assert (guess != table.label)[examples.path[examples["rank"] == 1]].all()
     options = shlex.split(first.command["bar"])[5:]
-    Project(tmp_path).run("cdro", "fit", photos, *options, "--out", "fit", *changes)
+    command("fit", photos, *options, "--out", "fit", *changes)
     values = pd.read_csv(tmp_path / "fit/groups/groups.csv", index_col="path").iloc[:, 2]
     assert pd.crosstab(table.backdrop, values).max(axis=1).sum() > 0.95 * len(table)
-    assert "no earlier discovery" in Project(tmp_path).run(
-        "cdro", *words, "--out", "fit", fails=True
-    )
+    with pytest.raises(cdro.CdroError, match="no earlier discovery"):
+        command(*words, "--out", "fit")
 
 
 def proposals(X, y, shown):
