@@ -14,6 +14,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from cdro.storage.files import files_in
+from photos import make_concepts, make_photos
 
 ROOT = Path(__file__).parent.parent
 STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
@@ -50,6 +51,14 @@ class Project:
         project.run("git", "init", "--initial-branch=main")
         project.commit()
         return project
+
+    @classmethod
+    def with_photos(cls, folder, settings):
+        """LeNet on a few pictures, for a test that the digits' number would only slow."""
+        make_photos(folder / "data/raw", 60)
+        make_concepts(folder / "data/concepts")
+        own = {"dataset": "custom", "model.backbone": "lenet", "erm.steps": 20, "dro.steps": 20}
+        return cls.copy_of_checkout(folder, own | settings)
 
     def __truediv__(self, name):
         return self.folder / name

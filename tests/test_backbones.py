@@ -377,9 +377,9 @@ def test_a_stored_description_cannot_name_a_download():
     assert TransformersLayers(config).model.config._attn_implementation == "sdpa"
 
 
-@pytest.mark.parametrize("layer", [lambda x: x + torch.rand_like(x), torch.linalg.svdvals])
-def test_a_graph_that_differs_or_cannot_be_made_is_not_used(layer, monkeypatch):
+def test_a_graph_that_differs_or_cannot_be_made_is_not_used(monkeypatch):
     backbone = Body(Backbone(lenet(), {})).as_backbone()
     assert graph_of(backbone)
-    monkeypatch.setattr(body, "pool", lambda found: layer(found.flatten(1)))
-    assert not graph_of(backbone)
+    for layer in (lambda x: x + torch.rand_like(x), torch.linalg.svdvals):
+        monkeypatch.setattr(body, "pool", lambda found, layer=layer: layer(found.flatten(1)))
+        assert not graph_of(backbone)

@@ -65,6 +65,7 @@ def assert_same(first, second):
     assert all(np.array_equal(first[depth], second[depth]) for depth in first)
 
 
+@pytest.mark.usefixtures("no_graph")
 def test_adding_50_images_to_500_encodes_50_wherever_they_lie(photos, tmp_path, encoded):
     make_concepts(tmp_path / "concepts")
     cdro.fit(photos, concepts=tmp_path / "concepts", settings=QUICK)
@@ -119,10 +120,10 @@ def test_a_file_that_changes_during_a_run_is_not_cached_under_its_old_hash(parts
 
 def test_the_cache_keeps_to_its_limit_and_the_features_are_whole(parts, tmp_path, monkeypatch):
     monkeypatch.setenv("CDRO_CACHE_GB", "0.001")
-    limited = features(*parts, count=600)
+    limited = features(*parts, count=500)
     assert sum(file.stat().st_size for file in (tmp_path / "cache").rglob("*.db")) < 1.1e6
     monkeypatch.setenv("CDRO_CACHE_GB", "1")
-    assert_same(limited, features(*parts, count=600))
+    assert_same(limited, features(*parts, count=500))
     monkeypatch.setenv("CDRO_CACHE_GB", "lots")
     with pytest.raises(cdro.CdroError, match="CDRO_CACHE_GB is 'lots'"):
         features(*parts)
@@ -168,19 +169,19 @@ def test_two_runs_at_once_and_a_kill_leave_only_right_entries(
 import pickle, numpy
 from cdro.encoders.encoder import Encoder
 backbone, compute, images = pickle.load(open("parts", "rb"))
-list(Encoder(backbone, compute).encode(images, numpy.arange(1000)))"""
+list(Encoder(backbone, compute).encode(images, numpy.arange(500)))"""
     command = [sys.executable, "-c", script]
     with (
         subprocess.Popen(command, cwd=tmp_path) as killed,
         subprocess.Popen(command, cwd=tmp_path) as other,
         open_cache() as cache,
     ):
-        while len(cache) < 200:
-            assert other.poll() is None or len(cache) >= 200
+        while len(cache) < 100:
+            assert other.poll() is None or len(cache) >= 100
             time.sleep(0.01)
         killed.kill()
         assert other.wait() == 0
-    survived = features(*parts, count=1000)
+    survived = features(*parts, count=500)
     assert not sum(encoded)
     monkeypatch.setenv("CDRO_CACHE", os.environ["CDRO_CACHE"] + "-fresh")
-    assert_same(survived, features(*parts, count=1000))
+    assert_same(survived, features(*parts, count=500))

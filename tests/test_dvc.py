@@ -1,4 +1,4 @@
-"""The pipeline under real dvc. The tests share one project, and each starts from its first run."""
+"""The pipeline under real dvc. Each test starts from a copy of a first run."""
 
 import json
 import re
@@ -26,25 +26,35 @@ def outputs(project):
     return {path: content for path, (content, *_) in snapshot(project / "artifacts").items()}
 
 
-@pytest.fixture(scope="module")
-def first_run(tmp_path_factory):
-    project = Project.copy_of_checkout(tmp_path_factory.mktemp("project"), QUICK)
-    (project / "data/raw/notes.txt").write_text("mine")
-    project.raw = snapshot(project / "data/raw")
+def run_once(project):
+    raw = snapshot(project / "data/raw")
     project.log = project.run("dvc", "repro")
-    project.first_outputs = outputs(project)
+    assert snapshot(project / "data/raw") == raw
     project.commit()
     return project
 
 
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    return run_once(Project.copy_of_checkout(tmp_path_factory.mktemp("digits"), QUICK))
+
+
+@pytest.fixture(scope="module")
+def run_on_photos(tmp_path_factory):
+    return run_once(Project.with_photos(tmp_path_factory.mktemp("photos"), {}))
+
+
 @pytest.fixture
-def project(first_run):
-    yield first_run
-    assert snapshot(first_run / "data/raw") == first_run.raw
-    # git can miss an edit of DVC's that keeps the file's size, within a second of the one before.
-    (first_run / "params.yaml").unlink()
-    first_run.run("git", "checkout", "--force", "main")
-    first_run.run("dvc", "repro")
+def digits(first_run, tmp_path):
+    return Project(shutil.copytree(first_run.folder, tmp_path / "copy"))
+
+
+@pytest.fixture
+def project(run_on_photos, tmp_path):
+    copy = Project(shutil.copytree(run_on_photos.folder, tmp_path / "copy"))
+    raw = snapshot(copy / "data/raw")
+    yield copy
+    assert snapshot(copy / "data/raw") == raw
 
 
 @pytest.mark.parametrize("stage", list(STAGES)[1:])
@@ -77,13 +87,14 @@ def test_a_second_repro_only_checks_the_settings(first_run):
     assert first_run.stages_run_by("dvc", "repro") == {"configure"}
 
 
-def test_a_new_prompt_reruns_only_what_follows_and_going_back_is_free(project):
-    ran = project.stages_run_by("dvc", "exp", "run", "-S", "prompt=distant")
+def test_a_new_prompt_reruns_only_what_follows_and_going_back_is_free(digits):
+    before = outputs(digits)
+    ran = digits.stages_run_by("dvc", "exp", "run", "-S", "prompt=distant")
     assert ran >= {"generate_concepts", "embed_concepts", "fit_cavs", "fit_labels", "evaluate"}
     assert not ran & {"fetch_backbone", "prepare", "encode_images", "train_erm", "extract_features"}
-    assert outputs(project) != project.first_outputs
-    assert project.stages_run_by("dvc", "exp", "run", "-S", "prompt=near") == {"configure"}
-    assert outputs(project) == project.first_outputs
+    assert outputs(digits) != before
+    assert digits.stages_run_by("dvc", "exp", "run", "-S", "prompt=near") == {"configure"}
+    assert outputs(digits) == before
 
 
 def test_editing_a_module_reruns_the_stages_that_import_it(project):
@@ -92,20 +103,20 @@ def test_editing_a_module_reruns_the_stages_that_import_it(project):
     assert project.stages_run_by("dvc", "repro") == {"configure", "generate_concepts"}
 
 
-def test_a_queued_run_uses_its_own_snapshot_and_compare_leaves_out_one_that_failed(project):
+def test_a_queued_run_uses_its_own_snapshot_and_compare_leaves_out_one_that_failed(digits):
     """Both in one queue, since its worker lingers for many seconds after the last run."""
-    module = project / "stages/cdro/evaluation/evaluate.py"
+    module = digits / "stages/cdro/evaluation/evaluate.py"
     source = module.read_text()
     module.write_text(source.replace('"groups": self.groups', '"groups": "as queued"'))
-    project.run("dvc", "exp", "run", "--queue", "--name", "queued")
-    project.run("dvc", "exp", "run", "--queue", "-S", "prompt=distnat")
+    digits.run("dvc", "exp", "run", "--queue", "--name", "queued")
+    digits.run("dvc", "exp", "run", "--queue", "-S", "prompt=distnat")
     module.write_text("raise SystemExit('a later edit')")
-    project.run("dvc", "exp", "run", "--run-all")
-    shown = json.loads(project.run("dvc", "metrics", "diff", "main", "queued", "--json"))
+    digits.run("dvc", "exp", "run", "--run-all")
+    shown = json.loads(digits.run("dvc", "metrics", "diff", "main", "queued", "--json"))
     assert shown["artifacts/metrics.json"]["groups"]["new"] == "as queued"
 
-    assert "Failed" in project.run("dvc", "queue", "status")
-    compared = project.run("cdro", "compare")
+    assert "Failed" in digits.run("dvc", "queue", "status")
+    compared = digits.run("cdro", "compare")
     assert ("near" in compared, "distnat" in compared) == (True, False)
 
 
@@ -135,12 +146,13 @@ def test_parallel_queued_runs_keep_their_progress_apart(project):
 
 
 def test_a_lock_file_that_dvc_left_cut_short_is_mended_without_training(project):
+    before = outputs(project)
     lock = (project / "dvc.lock").read_text()
     (project / "dvc.lock").write_text(lock[: lock.rindex("outs:") + 2])  # in the middle of a key
     project.run("dvc", "repro", fails=True)
     (project / "dvc.lock").unlink()
     assert project.stages_run_by("dvc", "repro") == {"configure"}
-    assert outputs(project) == project.first_outputs
+    assert outputs(project) == before
 
 
 def test_metrics_and_plots_compare_two_branches(project):
@@ -161,10 +173,11 @@ def test_metrics_and_plots_compare_two_branches(project):
         }
 
 
-def test_the_same_settings_give_the_same_bytes(project):
+def test_the_same_settings_give_the_same_bytes(digits):
+    before = outputs(digits)
     for folder in ("artifacts", "data/prepared"):
-        shutil.rmtree(project / folder)
-    assert outputs(project.call()) == project.first_outputs
+        shutil.rmtree(digits / folder)
+    assert outputs(digits.call()) == before
 
 
 def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):

@@ -28,6 +28,7 @@ from cdro.data.index import Index
 from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.features import Stored
 from cdro.encoders.world import World
+from cdro.runtime.fingerprint import digest
 from cdro.storage.rows import Rows, start_rows
 from cdro.training import train
 from cdro.training.checkpoint import Checkpoints
@@ -35,14 +36,14 @@ from photos import make_concepts, make_photos
 from project import ENVIRONMENT, QUICK, STAGES, Project
 
 OWN = {"dataset": "custom", "model.backbone": "lenet", "concepts.count": None}
-SETTINGS = QUICK | {"erm.steps": 100, "dro.steps": 6, "dro.optimizer": "sgd", "dro.lr": 0.05}
+SETTINGS = {"erm.steps": 100, "dro.steps": 6, "dro.optimizer": "sgd", "dro.lr": 0.05}
 # One for each way of writing: JSON, safetensors, an archive, rows of an array, a model, and text.
 WRITERS = ["configure", "prepare", "generate_concepts", "encode_images", "train_dro", "report"]
 
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    return Project.copy_of_checkout(tmp_path_factory.mktemp("project"), SETTINGS).call()
+    return Project.with_photos(tmp_path_factory.mktemp("project"), SETTINGS).call()
 
 
 @pytest.fixture
@@ -69,8 +70,8 @@ def contents(project, stages=STAGES):
 
 def test_the_run_finishes_after_stages_were_killed_while_writing(unbroken, tmp_path):
     """DVC dies with the stage, as in a power cut, and leaves its locks behind."""
-    project = Project.copy_of_checkout(tmp_path, SETTINGS)
-    (project / "data/raw/notes.txt").write_text("mine")
+    project = Project.with_photos(tmp_path, SETTINGS)
+    photos = digest(project / "data/raw")
     for stage in ("prepare", "train_dro", "report"):  # which write a file, a folder and a page
         with subprocess.Popen(
             ["dvc", "repro"],
@@ -92,7 +93,7 @@ def test_the_run_finishes_after_stages_were_killed_while_writing(unbroken, tmp_p
         assert project.outputs_of(stage)
     assert project.stages_run_by("dvc", "repro") == {"configure", "report"}
     assert contents(project) == contents(unbroken)
-    assert (project / "data/raw/notes.txt").read_text() == "mine"
+    assert digest(project / "data/raw") == photos
 
 
 @pytest.mark.parametrize("stage", WRITERS)

@@ -11,7 +11,6 @@ import transformers
 from cdro.core.errors import CdroError
 from cdro.project.model import find_model
 from cdro.runtime import fingerprint
-from photos import make_concepts, make_photos
 from project import ROOT, STAGES, Project
 
 
@@ -25,11 +24,8 @@ def save_backbone(folder, seed):
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    make_photos(folder / "data/raw", 60)
-    make_concepts(folder / "data/concepts")
     save_backbone(folder / "data/weights/mine", 0)
-    settings = {"dataset": "custom", "model.backbone": "data/weights/mine", "erm.steps": 20}
-    project = Project.copy_of_checkout(folder, settings | {"dro.steps": 20})
+    project = Project.with_photos(folder, {"model.backbone": "data/weights/mine"})
     project.run("dvc", "repro")
     return project
 
