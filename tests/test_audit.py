@@ -118,6 +118,14 @@ def test_only_a_given_test_split_is_graded_even_if_it_is_all_there_is(home, lazy
     assert whole.metrics["worst_group"] == lazy.metrics["worst_group"]
 
 
+@pytest.mark.parametrize("splits", [["val"], ["test"], ["train", "val"], ["val", "test"]])
+def test_the_last_split_that_was_given_is_graded_whole(home, splits):
+    table = home.table.assign(split=np.array(splits)[home.table.index // 2 % len(splits)])
+    given = {"concepts": home / "concepts", "settings": SMALL, "images": home / "photos"}
+    result = cdro.audit(table, predictions=table[["path", "label"]], **given)
+    assert f"of {(table.split == splits[-1]).sum()} images" in str(result)
+
+
 def test_our_model_knows_its_own_training_images_and_its_output_serves(home):
     quick = SMALL | {"erm.steps": 50, "dro.steps": 50}
     cdro.fit(home / "photos", concepts=home / "concepts", settings=quick).save(home / "fitted")

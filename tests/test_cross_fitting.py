@@ -60,11 +60,17 @@ def test_a_class_that_is_one_video_is_not_graded_by_a_head_that_never_saw_it():
     assert result.metrics["average"] > 0.9
 
 
-def test_a_given_test_split_stays_the_test_and_teaches_nothing():
+@pytest.mark.parametrize("split", ["test", "val"])
+def test_the_one_split_that_was_held_out_grades_whole_and_teaches_nothing(split, tmp_path):
     X, y, _, concepts, _ = skewed()
-    table = pd.DataFrame({"label": y, "split": np.where(np.arange(1000) < 700, "train", "test")})
-    first = fit(X, table, concepts)
-    second = fit(X, table.assign(label=np.where(table.split == "test", 1 - y, y)), concepts)
+    table = pd.DataFrame({"label": y, "split": np.where(np.arange(1000) < 700, "train", split)})
+    (first := fit(X, table, concepts)).save(tmp_path)
+    second = fit(X, table.assign(label=np.where(table.split == split, 1 - y, y)), concepts)
+    graded = pd.read_csv(tmp_path / "evaluation/predictions.csv")
+    assert list(graded.path) == list(range(700, 1000))
+    assert list(graded.prediction) == first.model.predict(X[700:])
+    assert f"groups of {split}" in str(first)
+    assert f"{split.capitalize()} is far below" in str(second)
     assert np.array_equal(first.model.predict_proba(X), second.model.predict_proba(X))
     assert first.metrics["average"] == pytest.approx(1 - second.metrics["average"], abs=1e-3)
 

@@ -26,6 +26,10 @@ class Dataset:
     @property
     def notes(self) -> list[str]:
         pooled = "With a frozen backbone, heads are cross-fitted over all of those images instead."
+        if not self.index.cross_fitted and self.index.held_out == "val":
+            pooled = (
+                "With a frozen backbone, heads are cross-fitted on train, and all of val grades."
+            )
         return [*self.index.notes, *self.index.made, *[pooled] * (self.index.folds is not None)]
 
     @property

@@ -27,9 +27,7 @@ class Index:
     splits: Ints  # positions in SPLITS, or LEFT_OUT
     notes: list[str]  # what a reader of the results should know about this copy of the data
     units: Ints | None = None  # images with one id are copies, or of one patient, lesion or video
-    folds: Ints | None = (
-        None  # for cross-fitting. Images of a split that the user gave have NO_FOLD
-    )
+    folds: Ints | None = None  # for cross-fitting. The user's held-out images have NO_FOLD
     given: list[str] = field(default_factory=lambda: [*SPLITS])  # the splits that we did not make
     made: list[str] = field(default_factory=list)  # notes on the splits that we did make
     hashes: Ints | None = None  # the start of each file's SHA-256
@@ -63,19 +61,26 @@ class Index:
     @property
     def cross_fitted(self) -> bool:
         """Whether models are graded on every image, each by a head that did not learn from it."""
-        return self.folds is not None and "test" not in self.given
+        return self.folds is not None and not {"val", "test"} & {*self.given}
+
+    @property
+    def held_out(self) -> str:
+        """What the user calls the graded images, unless they are cross-fitted."""
+        return "test" if self.folds is None or "test" in self.given else "val"
 
     @property
     def graded(self) -> Ints:
         if self.audited is not None:
             return self.audited
-        return self.training if self.cross_fitted else self.rows("test")
+        return self.parts[-1]
 
     @property
     def parts(self) -> list[Ints]:
-        """The training images, and then each split that lies outside them."""
-        others = (self.rows(split) for split in ("val", "test"))
-        return [self.training, *(rows for rows in others if not np.isin(rows, self.training).all())]
+        """The training images, and then each split that lies outside them. The last grades."""
+        others = [self.rows("val"), self.rows("test")]
+        if self.folds is not None:
+            others = [np.flatnonzero((self.folds == NO_FOLD) & (self.splits != LEFT_OUT))]
+        return [self.training, *filter(len, others)]
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,11 @@ def settle_splits(
     ways += [name for name, ids in together.items() if len(np.unique(ids)) < len(index)]
     given, lots = splits, _lots(keys, units, seed)
     splits, made = _complete(given, index.labels, units, lots)
-    pooled = (splits != LEFT_OUT) & ((splits != TEST) | (TEST not in given))
-    folds = None if VAL in given else _folds(index.labels, units, lots, pooled)
     named = [name for code, name in enumerate(SPLITS) if code in given]
+    # The last split that was given grades. So do any later ones, which were made from it.
+    held_out = TEST if TEST in given else VAL if VAL in given else len(SPLITS)
+    pooled = (splits != LEFT_OUT) & (splits < held_out)
+    folds = None if {"val", "test"} <= {*named} else _folds(index.labels, units, lots, pooled)
     if made and ways:
         count = counted(len(np.unique(units)), "unit")
         notes.append(f"Images that share {' or '.join(ways)} stayed together, as {count}.")

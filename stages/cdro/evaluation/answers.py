@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from cdro.core.errors import some
 from cdro.core.text import percent
+from cdro.data.index import SPLITS
 from cdro.evaluation.evaluate import Evaluation
 from cdro.evaluation.graded_groups import MOST_TRUST
 from cdro.evaluation.grading import Accuracy
@@ -79,7 +80,7 @@ def _way_out(result: Evaluation, attributes: list[str]) -> str:
     needed = [
         (n, f"{n} of {use.label} / {value}") for use in classes for value, n in use.needed.items()
     ]
-    kind = "test images" if result.graded_on == "test" else "images"
+    kind = f"{result.graded_on} images" if result.graded_on in SPLITS else "images"
     if needed:
         wanted = some([text for _, text in sorted(needed, key=lambda pair: -pair[0])], 2 * NAMED)
         return f"About this many more {kind} would settle it: {wanted}."

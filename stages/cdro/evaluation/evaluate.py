@@ -97,13 +97,8 @@ class Evaluation(Record):
 
 def origin_of(settings: RobustTraining, history: History, index: Index) -> Origin:
     method = METHODS[settings.method]
-    split = (
-        method.split
-        if index.folds is None
-        else "all images"
-        if index.cross_fitted
-        else "train and val"
-    )
+    pooled = "all images" if index.cross_fitted else "train"
+    split = method.split if index.folds is None else pooled
     notes = (
         f"Few images, or none, break the pattern of {some(history.ignored)}, so the head was made to "
         "ignore how the concept images vary. Only real counterexamples can show whether that worked.",
@@ -242,4 +237,6 @@ def _collapses(always: dict[str, str | None]) -> list[str]:
 def _graded_on(index: Index, trained: bool) -> str:
     if not trained:
         return f"{len(index.graded):,} images"
-    return f"all images, by cross-fitting in {FOLDS} folds" if index.cross_fitted else "test"
+    return (
+        f"all images, by cross-fitting in {FOLDS} folds" if index.cross_fitted else index.held_out
+    )
