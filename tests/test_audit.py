@@ -126,7 +126,7 @@ def test_the_last_split_that_was_given_is_graded_whole(home, splits):
     assert f"of {(table.split == splits[-1]).sum()} images" in str(result)
 
 
-def test_our_model_knows_its_own_training_images_and_its_output_serves(home):
+def test_our_model_knows_its_own_training_images_and_its_output_serves(home, command):
     quick = SMALL | {"erm.steps": 50, "dro.steps": 50}
     cdro.fit(home / "photos", concepts=home / "concepts", settings=quick).save(home / "fitted")
     seen = audit(home, model=home / "fitted/model")
@@ -141,8 +141,12 @@ def test_our_model_knows_its_own_training_images_and_its_output_serves(home):
     assert "are in the model" not in fresh.report
 
     home.run("bash", "-c", "cdro predict new --model fitted/model > said.csv")
-    options = ["--concepts=concepts", *(f"-S{name}={value}" for name, value in SMALL.items())]
-    home.run("cdro", "audit", "new", "--predictions=said.csv", "--out=audited", *options)
+    options = [
+        f"--concepts={home / 'concepts'}",
+        *(f"-S{name}={value}" for name, value in SMALL.items()),
+    ]
+    options += [f"--predictions={home / 'said.csv'}", f"--out={home / 'audited'}"]
+    command("audit", home / "new", *options)
     assert home.json("audited/metrics.json") == fresh.metrics
     with pytest.raises(cdro.CdroError, match="holds a trained model"):
         fresh.save(home / "fitted")

@@ -1,4 +1,4 @@
-"""`cdro` as users call it, and the tutorial as it is written."""
+"""`cdro` as users call it, and the tutorial's commands."""
 
 import io
 import json
@@ -18,6 +18,14 @@ from cdro.project.compare import summarise
 from photos import make_concepts, make_photos
 from project import ROOT, STAGES, Project
 
+# Embedding all of discovery's phrases takes over a minute. Searching embeds these anyway.
+FEWER_PHRASES = """
+from cdro.cli.main import main
+from cdro.discovery import examine
+examine.VOCABULARY = examine.VOCABULARY[::5]
+main()
+"""
+
 
 def init(folder, **options):
     commands.init(folder, **{"data": None, "images": None, "changes": []} | options)
@@ -33,7 +41,9 @@ def tutorial(tmp_path_factory):
     make_photos(home / "photos", 72)  # the fewest that discovery takes
     make_photos(home / "new_photos", 2)
     make_concepts(home / "concepts", 6)
-    home.log = home.run("bash", "-e", "-c", "\n".join(blocks("docs/tutorial.md", "sh")))
+    script = "\n".join(blocks("docs/tutorial.md", "sh"))
+    script = script.replace("cdro discover", f"python -c '{FEWER_PHRASES}' discover")
+    home.log = home.run("bash", "-e", "-c", script)
     project = Project(home / "shop")
     project.log = home.log + project.run(
         sys.executable, "-c", *blocks("docs/tutorial.md", "python")
@@ -41,8 +51,8 @@ def tutorial(tmp_path_factory):
     return project
 
 
-@pytest.mark.timeout(600)  # it makes two graphs, and embeds the whole vocabulary
-def test_the_tutorial_runs_as_written(tutorial):
+@pytest.mark.timeout(600)  # it downloads two models, and makes their graphs
+def test_the_tutorial_runs(tutorial):
     assert tutorial.json("artifacts/metrics.json")["groups"] == "inferred"
     assert "graded by inferred groups" in tutorial.log
     assert re.search(r"new_photos/bar/1.jpg,bar,[01]", tutorial.log)

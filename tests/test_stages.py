@@ -38,7 +38,8 @@ def test_true_values_never_reach_the_model(tmp_path):
 
 
 def test_two_attributes_make_groups_of_their_product(tmp_path):
-    project = Project.copy_of_checkout(tmp_path, QUICK | {"dataset": "mnist_two"}).call()
+    project = Project.copy_of_checkout(tmp_path, QUICK | {"dataset": "mnist_two"})
+    project.call(last="evaluate")
     groups = pd.read_csv(project / "artifacts/groups/groups.csv")
     assert list(groups) == ["path", "label", "split", "colour", "texture", "confidence"]
     assert len(groups.groupby(["label", "colour", "texture"])) == 5 * 5 * 2
@@ -59,8 +60,8 @@ def test_a_concept_that_the_data_lacks_is_called_that_and_erm_stands(tmp_path):
 @pytest.mark.parametrize("prompt", ["somewhat_near", "in_distribution"])
 def test_the_paper_recipe_runs_at_other_prompt_levels(tmp_path, prompt):
     settings = {"recipe": "paper", "prompt": prompt, "erm.epochs": 1, "dro.epochs": 1}
-    project = Project.copy_of_checkout(tmp_path, settings | {"data.palette": "easy"}).call()
-    result = project.json("artifacts/evaluation/result.json")
+    project = Project.copy_of_checkout(tmp_path, settings | {"data.palette": "easy"})
+    result = project.call(last="evaluate").json("artifacts/evaluation/result.json")
     assert result["attributes"]["colour"]["finding"]["depth"] == "penultimate"
     assert result["labels"]["recall"] > 0.4  # chance is 0.2
 

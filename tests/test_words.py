@@ -149,8 +149,10 @@ def test_a_model_with_no_text_half_is_refused(photos):
 
 
 def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(
-    photos, tmp_path, command
+    photos, tmp_path, command, monkeypatch
 ):
+    colours = [phrase for phrase in VOCABULARY if phrase.text.endswith(" background")]
+    monkeypatch.setattr("cdro.discovery.examine.VOCABULARY", VOCABULARY[::5] + colours)  # for speed
     table = pd.read_csv(photos / "table.csv").set_index("path")
     guess = table.backdrop.map({"lawn": "disc", "studio": "bar"}).rename("prediction")
     guess.to_csv(tmp_path / "mine.csv")
