@@ -70,9 +70,21 @@ def test_the_one_split_that_was_held_out_grades_whole_and_teaches_nothing(split,
     assert list(graded.path) == list(range(700, 1000))
     assert list(graded.prediction) == first.model.predict(X[700:])
     assert f"groups of {split}" in str(first)
+    assert set(first.groups.split[700:]) == {split}
     assert f"{split.capitalize()} is far below" in str(second)
     assert np.array_equal(first.model.predict_proba(X), second.model.predict_proba(X))
     assert first.metrics["average"] == pytest.approx(1 - second.metrics["average"], abs=1e-3)
+
+
+@pytest.mark.parametrize("split", ["test", "val"])
+@pytest.mark.parametrize("first", ["train", ""])
+def test_images_with_no_split_do_not_join_the_one_that_grades(split, first, tmp_path):
+    X, y, values, concepts, _ = skewed(count=600, rate=0.12)
+    place = np.where(np.arange(600) < 400, "", np.array(["v0", "v1"])[values])
+    table = pd.DataFrame({"label": y, "split": np.repeat([first, "", split], 200), "place": place})
+    (result := fit(X, table, concepts)).save(tmp_path)
+    assert list(pd.read_csv(tmp_path / "evaluation/predictions.csv").path) == [*range(400, 600)]
+    assert (result.metrics["labels"]["precision"] is None) == (split == "test")
 
 
 def test_one_patient_shares_a_fold():

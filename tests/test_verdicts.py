@@ -105,6 +105,16 @@ def test_a_gain_in_the_worst_graded_group_counts_though_another_has_no_images(af
     assert (overall, each[1:]) == (fixed, ["no", "cannot tell"])
 
 
+def test_a_clear_loss_in_a_tiny_group_is_no_partial_fix():
+    ids = np.repeat(range(6), [300, 100, 300, 4, 300, 100])
+    sample = Sample(ids, np.ones(len(ids)), ids < 0, np.tile([True, False], (3, 1)), 0, 0)
+    plain, robust = (
+        np.random.default_rng(0).normal(np.c_[[0.99] * 3, rare], 0.01, (400, 3, 2))
+        for rare in ([0.5, 0.9, 0.7], [0.62, 0.1, 0.7])
+    )
+    assert fixes(sample, plain, robust, [])[0] == "no"
+
+
 def test_a_model_that_is_equally_bad_everywhere_is_no_fix():
     assert judged([200] * 4, [198, 160, 160, 198], [110] * 4).fixed == "no"
 

@@ -135,6 +135,6 @@ def _predicted(
 
 def _held_out(index: Index) -> Ints:
     """The images that the user keeps for testing, or else all."""
-    if "test" in index.given:
-        return index.rows("test")
+    if "test" in index.given or index.folds is not None:
+        return index.graded
     return np.flatnonzero(index.splits > (0 if "val" in index.given else LEFT_OUT))

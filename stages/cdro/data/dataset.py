@@ -26,7 +26,7 @@ class Dataset:
     @property
     def notes(self) -> list[str]:
         pooled = "With a frozen backbone, heads are cross-fitted over all of those images instead."
-        if not self.index.cross_fitted and self.index.held_out == "val":
+        if self.index.graded_on_val:
             pooled = (
                 "With a frozen backbone, heads are cross-fitted on train, and all of val grades."
             )

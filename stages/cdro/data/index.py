@@ -64,9 +64,9 @@ class Index:
         return self.folds is not None and not {"val", "test"} & {*self.given}
 
     @property
-    def held_out(self) -> str:
-        """What the user calls the graded images, unless they are cross-fitted."""
-        return "test" if self.folds is None or "test" in self.given else "val"
+    def graded_on_val(self) -> bool:
+        """Whether the user's val split stands in for a test."""
+        return self.folds is not None and "val" in self.given and "test" not in self.given
 
     @property
     def graded(self) -> Ints:

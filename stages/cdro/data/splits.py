@@ -51,9 +51,9 @@ def settle_splits(
     given, lots = splits, _lots(keys, units, seed)
     splits, made = _complete(given, index.labels, units, lots)
     named = [name for code, name in enumerate(SPLITS) if code in given]
-    # The last split that was given grades. So do any later ones, which were made from it.
-    held_out = TEST if TEST in given else VAL if VAL in given else len(SPLITS)
-    pooled = (splits != LEFT_OUT) & (splits < held_out)
+    # Heads learn from all but the val or test that was given, with the rest of its units.
+    own = np.where(given == NOT_GIVEN, _latest(given, units), given)
+    pooled = (splits != LEFT_OUT) & (own <= TRAIN)
     folds = None if {"val", "test"} <= {*named} else _folds(index.labels, units, lots, pooled)
     if made and ways:
         count = counted(len(np.unique(units)), "unit")

@@ -237,6 +237,6 @@ def _collapses(always: dict[str, str | None]) -> list[str]:
 def _graded_on(index: Index, trained: bool) -> str:
     if not trained:
         return f"{len(index.graded):,} images"
-    return (
-        f"all images, by cross-fitting in {FOLDS} folds" if index.cross_fitted else index.held_out
-    )
+    if index.cross_fitted:
+        return f"all images, by cross-fitting in {FOLDS} folds"
+    return "val" if index.graded_on_val else "test"

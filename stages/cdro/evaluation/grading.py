@@ -87,7 +87,8 @@ def grade_labels(index: Index, inferred: Attributes, truth: Truth) -> LabelQuali
     if not known:
         return LabelQuality()
     ours, theirs = Groups.of(index, guessed), Groups.of(index, known)
-    train, val = (rows[theirs.ids[rows] != UNKNOWN] for rows in (index.training, index.validation))
+    parts = index.training, index.parts[-1] if index.graded_on_val else index.validation
+    train, val = (rows[theirs.ids[rows] != UNKNOWN] for rows in parts)
     right = ours.ids == theirs.ids
     present = theirs.sizes(val) > 0
 

@@ -133,7 +133,7 @@ def fixes(
         return "cannot tell", each
     # The draws of groups that are too small to grade would hide a gain in the worst of the others.
     old, new = (own.min(axis=(1, 2), where=sizes >= FEWEST, initial=1) for own in (plain, robust))
-    return "partly" if _likely(new - old > SMALL) else "no", each
+    return "partly" if _likely(new - old > SMALL) and not worse else "no", each
 
 
 def _likely(draws: Flags) -> bool:

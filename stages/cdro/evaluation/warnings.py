@@ -30,10 +30,11 @@ def shift(index: Index, groups: Groups, on_validation: Flags, on_test: Flags) ->
     variances = (before * (1 - before) + 0.01) / seen[both] + after * (1 - after) / sizes[both]
     if weights @ (before - after) < max(SHIFT, 2 * np.sqrt(weights**2 @ variances)):
         return []
+    later = "Val" if index.graded_on_val else "Test"
     earlier = "validation" if index.folds is None else "cross-fitted train"
     drop = f"{weights @ after:.0%} against {weights @ before:.0%}"
     return [
-        f"{index.held_out.capitalize()} is far below {earlier}: {drop}, with "
+        f"{later} is far below {earlier}: {drop}, with "
         "their groups mixed alike. That is a shift that the named concepts do not explain. Look "
         "for another shortcut among the misclassified images."
     ]

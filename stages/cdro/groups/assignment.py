@@ -109,9 +109,11 @@ class Assignment:
 
     def table(self, index: Index) -> tuple[list[str], Iterator[list[object]]]:
         """The header and rows of groups.csv, in the order of the data."""
-        attributes, confidence = self.attributes, self.confidence
+        attributes, confidence, splits = self.attributes, self.confidence, index.splits.copy()
+        if index.graded_on_val:  # which was halved for a backbone that trains
+            splits[index.parts[-1]] = SPLITS.index("val")
         rows = (
-            [index.paths[row], index.classes[index.labels[row]], SPLITS[index.splits[row]]]
+            [index.paths[row], index.classes[index.labels[row]], SPLITS[splits[row]]]
             + [attribute.values[attribute.codes[row]] for attribute in attributes.values()]
             + [confidence[row]]
             for row in np.flatnonzero(index.splits != LEFT_OUT)
