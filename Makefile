@@ -1,8 +1,9 @@
 PYTHON ?= python3
 INSTALL ?= pip install
+PYTEST = .venv/bin/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run study test lint
+.PHONY: run study test test-all lint
 
 run: .venv/installed
 	.venv/bin/dvc repro
@@ -12,7 +13,10 @@ study: .venv/installed
 	.venv/bin/dvc --cd studies/wasserstein repro
 
 test: .venv/installed
-	.venv/bin/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-all: .venv/installed
+	$(PYTEST)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

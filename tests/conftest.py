@@ -41,7 +41,7 @@ def command(tmp_path, monkeypatch, capsys):
 
 
 def pytest_collection_modifyitems(items):
-    """Slow files go first, so that workers end together. Later ones reuse the tutorial's cache."""
-    slow = "command", "dvc", "reliability", "stages", "staleness", "upgrade", "fit", "backbones"
-    turns = {f"test_{name}": turn for turn, name in enumerate((*slow, "words", "cache", "leaks"))}
+    """Long files start first, so that the workers end together."""
+    long = "command", "dvc", "backbones", "words", "upgrade", "fit", "staleness", "stages", "audit"
+    turns = {f"test_{name}": turn for turn, name in enumerate(long)}
     items.sort(key=lambda item: turns.get(item.path.stem, len(turns)))

@@ -1,4 +1,4 @@
-"""`cdro` as users call it, and the tutorial's commands."""
+"""`cdro` as users call it, and the tutorial as it is written."""
 
 import io
 import json
@@ -18,14 +18,6 @@ from cdro.project.compare import summarise
 from photos import make_concepts, make_photos
 from project import ROOT, STAGES, Project
 
-# Embedding all of discovery's phrases takes over a minute. Searching embeds these anyway.
-FEWER_PHRASES = """
-from cdro.cli.main import main
-from cdro.discovery import examine
-examine.VOCABULARY = examine.VOCABULARY[::5]
-main()
-"""
-
 
 def init(folder, **options):
     commands.init(folder, **{"data": None, "images": None, "changes": []} | options)
@@ -41,9 +33,7 @@ def tutorial(tmp_path_factory):
     make_photos(home / "photos", 72)  # the fewest that discovery takes
     make_photos(home / "new_photos", 2)
     make_concepts(home / "concepts", 6)
-    script = "\n".join(blocks("docs/tutorial.md", "sh"))
-    script = script.replace("cdro discover", f"python -c '{FEWER_PHRASES}' discover")
-    home.log = home.run("bash", "-e", "-c", script)
+    home.log = home.run("bash", "-e", "-c", "\n".join(blocks("docs/tutorial.md", "sh")))
     project = Project(home / "shop")
     project.log = home.log + project.run(
         sys.executable, "-c", *blocks("docs/tutorial.md", "python")
@@ -51,8 +41,9 @@ def tutorial(tmp_path_factory):
     return project
 
 
-@pytest.mark.timeout(600)  # it downloads two models, and makes their graphs
-def test_the_tutorial_runs(tutorial):
+@pytest.mark.timeout(600)  # it makes two graphs, and embeds the whole vocabulary
+@pytest.mark.slow
+def test_the_tutorial_runs_as_written(tutorial):
     assert tutorial.json("artifacts/metrics.json")["groups"] == "inferred"
     assert "graded by inferred groups" in tutorial.log
     assert re.search(r"new_photos/bar/1.jpg,bar,[01]", tutorial.log)
@@ -63,6 +54,7 @@ def test_the_tutorial_runs(tutorial):
     assert "reweight" in (tutorial / "a.svg").read_text()
 
 
+@pytest.mark.slow
 def test_dvc_sees_changed_added_and_removed_images(tutorial):
     def stale(stage):
         return stage in json.loads(tutorial.run("dvc", "status", "--json", stage))

@@ -103,6 +103,7 @@ def test_editing_a_module_reruns_the_stages_that_import_it(project):
     assert project.stages_run_by("dvc", "repro") == {"configure", "generate_concepts"}
 
 
+@pytest.mark.slow
 def test_a_queued_run_uses_its_own_snapshot_and_compare_leaves_out_one_that_failed(digits):
     """Both in one queue, since its worker lingers for many seconds after the last run."""
     module = digits / "stages/cdro/evaluation/evaluate.py"
@@ -120,6 +121,7 @@ def test_a_queued_run_uses_its_own_snapshot_and_compare_leaves_out_one_that_fail
     assert ("near" in compared, "distnat" in compared) == (True, False)
 
 
+@pytest.mark.slow
 def test_parallel_queued_runs_keep_their_progress_apart(project):
     """Both train the same ERM model at once, beside an unfinished run of it in the workspace."""
     project.set({"erm.steps": 120})

@@ -68,6 +68,7 @@ def contents(project, stages=STAGES):
     return {file.relative_to(project.folder): file.read_bytes() for file in files}
 
 
+@pytest.mark.slow
 def test_the_run_finishes_after_stages_were_killed_while_writing(unbroken, tmp_path):
     """DVC dies with the stage, as in a power cut, and leaves its locks behind."""
     project = Project.with_photos(tmp_path, SETTINGS)
@@ -145,6 +146,7 @@ def test_too_little_disk_is_refused_at_the_start(tmp_path):
         start_rows(file, (10**9, 224, 224, 3), np.uint8)
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_result_of_one(project, unbroken):
     one_machine = (
         "--nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0 --local-addr=127.0.0.1"

@@ -124,6 +124,7 @@ def test_the_model_of_an_earlier_run_is_not_served_after_a_failed_one(project, f
     assert find_model(project / "artifacts/model").classes == ["bar", "disc"]
 
 
+@pytest.mark.slow
 def test_the_model_of_an_experiment_that_was_applied_is_served(project):
     project.commit()
     for name, lr in (("first", 0.01), ("second", 0.02)):

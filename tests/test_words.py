@@ -121,6 +121,7 @@ def test_words_find_the_groups_and_the_report_shows_what_they_found(fitted):
     assert "matches nothing" not in fitted.report
 
 
+@pytest.mark.slow
 def test_a_project_gives_the_same_result(photos, fitted, tmp_path):
     options = shlex.split(as_options({a: {v: [t] for v, t in w.items()} for a, w in WORDS.items()}))
     changes = [f"-S{name}={value}" for name, value in SMALL.items()]
