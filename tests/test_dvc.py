@@ -27,6 +27,7 @@ def outputs(project):
 
 
 def run_once(project):
+    (project / "data/raw/notes.txt").write_text("mine")
     raw = snapshot(project / "data/raw")
     project.log = project.run("dvc", "repro")
     assert snapshot(project / "data/raw") == raw
@@ -46,12 +47,16 @@ def run_on_photos(tmp_path_factory):
 
 @pytest.fixture
 def digits(first_run, tmp_path):
-    return Project(shutil.copytree(first_run.folder, tmp_path / "copy"))
+    yield from copy_of(first_run, tmp_path)
 
 
 @pytest.fixture
 def project(run_on_photos, tmp_path):
-    copy = Project(shutil.copytree(run_on_photos.folder, tmp_path / "copy"))
+    yield from copy_of(run_on_photos, tmp_path)
+
+
+def copy_of(first, folder):
+    copy = Project(shutil.copytree(first.folder, folder / "copy"))
     raw = snapshot(copy / "data/raw")
     yield copy
     assert snapshot(copy / "data/raw") == raw

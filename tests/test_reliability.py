@@ -73,7 +73,7 @@ def test_the_run_finishes_after_stages_were_killed_while_writing(unbroken, tmp_p
     """DVC dies with the stage, as in a power cut, and leaves its locks behind."""
     project = Project.with_photos(tmp_path, SETTINGS)
     photos = digest(project / "data/raw")
-    for stage in ("prepare", "train_dro", "report"):  # which write a file, a folder and a page
+    for stage in WRITERS:
         with subprocess.Popen(
             ["dvc", "repro"],
             cwd=project.folder,

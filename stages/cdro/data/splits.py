@@ -48,12 +48,12 @@ def settle_splits(
     units = joined(len(index), copies, *together.values())
     ways = ["a picture (copies and near-copies)"] * (len(np.unique(copies)) < len(index))
     ways += [name for name, ids in together.items() if len(np.unique(ids)) < len(index)]
-    given, lots = splits, _lots(keys, units, seed)
+    latest, lots = _latest(splits, units), _lots(keys, units, seed)
+    # An image with no split joins the rest of its unit.
+    given = np.where((splits == NOT_GIVEN) & (latest >= 0), latest, splits)
     splits, made = _complete(given, index.labels, units, lots)
     named = [name for code, name in enumerate(SPLITS) if code in given]
-    # Heads learn from all but the val or test that was given, with the rest of its units.
-    own = np.where(given == NOT_GIVEN, _latest(given, units), given)
-    pooled = (splits != LEFT_OUT) & (own <= TRAIN)
+    pooled = np.isin(given, [TRAIN, NOT_GIVEN])
     folds = None if {"val", "test"} <= {*named} else _folds(index.labels, units, lots, pooled)
     if made and ways:
         count = counted(len(np.unique(units)), "unit")
@@ -96,8 +96,7 @@ def _folds(labels: Ints, units: Ints, lots: Floats, pooled: Flags) -> Ints | Non
 
 def _complete(given: Ints, labels: Ints, units: Ints, lots: Floats) -> tuple[Ints, list[str]]:
     """Every image's split, and notes on those that were made."""
-    latest = _latest(given, units)
-    splits = np.where((given == NOT_GIVEN) & (latest >= 0), latest, given)
+    splits = given.copy()
     blank, lacking = splits == NOT_GIVEN, {s: HELD_OUT for s in (VAL, TEST) if s not in splits}
     if blank.any() and TRAIN not in splits:  # a table may mark its held-out images alone
         steps = [(blank, TRAIN, lacking, "images with no split")]
