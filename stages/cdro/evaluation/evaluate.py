@@ -103,6 +103,11 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         f"Few images, or none, break the pattern of {some(history.ignored)}, so the head was made to "
         "ignore how the concept images vary. Only real counterexamples can show whether that worked.",
     ) * bool(history.ignored)
+    if history.recoloured and not history.fell_back:
+        notes += (
+            "The groups differ in colour, so training images were also shown in the colours of "
+            "their class's other groups.",
+        )
     if history.halved:
         notes += (
             "The plain model hardly tells the concept images apart, so that head is averaged with "

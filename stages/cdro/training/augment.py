@@ -1,4 +1,4 @@
-"""Augmentation of whole batches on the device. Only geometry changes, never colour."""
+"""Augmentation of whole batches on the device."""
 
 from functools import cache
 
@@ -31,6 +31,12 @@ def augment(pixels: Tensor, kind: str, count: int, share: Ints) -> Tensor:
     grid = grid.permute(0, 2, 3, 1)
     moved = grid_sample(pixels, grid, padding_mode="border", align_corners=False)
     return moved.contiguous(memory_format=torch.channels_last)
+
+
+def recoloured(images: Tensor, matrices: Tensor) -> Tensor:
+    """Stored images, with every pixel of each multiplied by its (3, 3) matrix."""
+    mixed = images.flatten(1, 2).float() @ matrices
+    return mixed.round_().clamp_(0, 255).byte().view(images.shape)
 
 
 @cache

@@ -28,7 +28,7 @@ class Batches:
     def __call__(self, rows: Ints, size: int) -> Iterator[tuple[Tensor, Tensor]]:
         """`rows` in batches of `size`: each batch's row numbers, and this process's share of it."""
         numbers = torch.as_tensor(rows, device=self.device).split(size)
-        shares = [b[self.world.share(len(b))] if self.world.size > 1 else b for b in numbers]
+        shares = [*map(self.share, numbers)]
         if self.resident is None:
             own = [part.cpu().numpy() for part in shares]
             read = in_parallel(self._read, own, 1)  # each while the one before it is in use
@@ -36,6 +36,9 @@ class Batches:
         else:
             parts = (self.resident.index_select(0, part) for part in shares)
         return zip(numbers, parts, strict=True)
+
+    def share(self, batch: Tensor) -> Tensor:
+        return batch[self.world.share(len(batch))] if self.world.size > 1 else batch
 
     def _read(self, rows: Ints | slice) -> Tensor:
         batch = torch.from_numpy(self.array[rows])

@@ -13,6 +13,7 @@ class History(Record, frozen=False):
     # On validation: the plain head's share, the average accuracy, and the worst group's.
     tradeoffs: list[tuple[float, float, float]] = []
     stacked: bool = False  # whether the head is a layer over discriminants
+    recoloured: bool = False  # whether images were given other groups' colours
     ignored: list[str] = []  # the attributes that the head was made to ignore
     halved: bool = False  # whether the head was averaged with the plain one, for want of evidence
     refused_cost: float | None = (

@@ -1,6 +1,7 @@
 """The training loop. It waits for the device only at checkpoints."""
 
 import math
+from collections.abc import Iterator
 from copy import deepcopy
 
 import numpy as np
@@ -15,7 +16,7 @@ from cdro.encoders.compute import Compute
 from cdro.encoders.tuning import autocast
 from cdro.runtime.parallel import progress
 from cdro.storage.rows import Rows
-from cdro.training.augment import augment
+from cdro.training.augment import augment, recoloured
 from cdro.training.batches import Batches
 from cdro.training.checkpoint import Checkpoint
 from cdro.training.frozen import FrozenBody
@@ -62,7 +63,7 @@ class Trainer:
         self.criterion = Criterion(plan, settings).to(compute.device)
         self.optimizer = Optimizer(self.network.parameters(), settings)
         self.selected = deepcopy(self.network.state_dict())
-        self.history = History()
+        self.history = History(recoloured=plan.palette is not None)
         self.scores: list[list[float]] = (
             [] if plan.folds is None else [[] for _ in range(plan.heads)]
         )
@@ -95,7 +96,7 @@ class Trainer:
                 # Each round has its own seed, so no random state has to be kept to resume.
                 rng = np.random.default_rng([self.settings.seed, number])
                 torch.manual_seed(rng.integers(2**63))
-                loss = self._train_on(self.plan.draw(images, rng))
+                loss = self._train_on(self.plan.draw(images, rng), rng)
                 correct = self.correct(self.plan.validation)
                 self._record(loss, correct)
                 self._select(correct)
@@ -113,15 +114,12 @@ class Trainer:
             state |= {f"{kind}.{number}": tensor for number, tensor in enumerate(tensors)}
         return state
 
-    def _train_on(self, rows: Ints) -> float:
+    def _train_on(self, rows: Ints, rng: np.random.Generator) -> float:
         """One step for each batch of `rows`. Returns the mean loss."""
         self.network.train()
         losses = []
-        for batch, inputs in self.batches(rows, self.settings.batch_size):
-            varied = (
-                self.body.varied(inputs, batch) if isinstance(self.body, FrozenBody) else inputs
-            )
-            features = self._features(varied, len(batch), self.settings.augment)
+        for batch, inputs in self._varied(rows, rng):
+            features = self._features(inputs, len(batch), self.settings.augment)
             loss = self.criterion(self.head, features, batch)
             self.optimizer.step(self.optimizer.gradients(loss), self._learning_rate())
             losses.append(loss.detach())
@@ -135,6 +133,20 @@ class Trainer:
             advice = f"The learning rate (lr: {self.settings.lr:g}) may be too high: try a tenth."
             raise CdroError(f"The loss stopped being a number at step {step:,}.", advice)
         return float(seen.mean())
+
+    def _varied(self, rows: Ints, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        """The batches, with what their images borrow from other groups."""
+        size, palette = self.settings.batch_size, self.plan.palette
+        batches = self.batches(rows, size)
+        if isinstance(body := self.body, FrozenBody):
+            return ((batch, body.varied(inputs, batch)) for batch, inputs in batches)
+        if palette is None:
+            return batches
+        matrices = torch.from_numpy(palette.matrices(rows, rng)).to(self.compute.device)
+        return (
+            (batch, recoloured(inputs, self.batches.share(own)))
+            for (batch, inputs), own in zip(batches, matrices.split(size), strict=True)
+        )
 
     def _features(self, inputs: Tensor, count: int, augmentation: str) -> Tensor:
         """The features of a whole batch of `count`, of which `inputs` is this process's share."""

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from cdro.core.arrays import Flags, Floats, Ints
 from cdro.data.index import FOLDS
 from cdro.groups.groups import Groups
+from cdro.training.recolouring import Palette
 
 # From the groups, the rows to learn from, and a function that trains a short ERM model and says which
 # of those rows it gets wrong, to each row's sampling weight.
@@ -27,6 +28,7 @@ class Plan:
     judged: Groups | None = None  # those of `validation`. With none, its average accuracy counts
     folds: Ints | None = None  # every image's. A head that ignores each trains beside the final one
     by_errors: bool = False  # whether Group DRO's weights follow error rates, and not losses
+    palette: Palette | None = None  # for recolouring images
 
     @property
     def heads(self) -> int:

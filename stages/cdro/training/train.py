@@ -21,6 +21,7 @@ from cdro.training.history import History
 from cdro.training.ignoring import Ignoring, ignoring
 from cdro.training.methods import METHODS, Plan
 from cdro.training.model import Model
+from cdro.training.recolouring import Palette
 from cdro.training.settings import RobustTraining, Training
 from cdro.training.stacking import best_head
 from cdro.training.task import Task, Trained, trained
@@ -100,13 +101,18 @@ def _plan(task: Task, groups: Groups, settings: RobustTraining) -> Plan:
     validation = validation[groups.ids[validation] != UNKNOWN]
     rows = rows if method.groups == "no" else rows[groups.ids[rows] != UNKNOWN]
     plan = Plan(index.labels, rows, validation, folds=index.folds)
+    recolour = settings.recolour and method.groups != "no" and PIXELS in task.inputs
+    palette = Palette.of(task.inputs[PIXELS], rows, groups.ids, index.labels) if recolour else None
     groups, judged = (
         groups.pooled(len(index.classes), own, settings.smallest) for own in (rows, validation)
     )
     errors = partial(_errors_of_short_erm, task, plan, settings)
     weights = method.sampler(groups, rows, errors) if method.sampler else None
-    learnt = None if method.groups == "no" else groups
-    return replace(plan, groups=learnt, judged=judged, weights=weights, robust=method.group_dro)
+    if palette and method.group_dro and weights is not None:
+        # Large groups now have most to teach. The loss weighs groups, however often they are drawn.
+        weights = weights / weights.sum() + 1 / len(rows)
+    plan = replace(plan, judged=judged, weights=weights, robust=method.group_dro, palette=palette)
+    return replace(plan, groups=None if method.groups == "no" else groups)
 
 
 def _encoding(task: Task, model: Model) -> Reader:
