@@ -87,4 +87,4 @@ dro:  # Training the robust model
   max_cost: 0.009           # in accuracy, of ignoring a concept
   pull: preset              # penalty on features' spread in a class
   borrow: preset            # how much of another image's variation
-  recolour: preset          # images, where their groups differ in colour
+  recolour: preset          # whether images get other groups' colours

@@ -53,9 +53,10 @@ def digit_ablation(root, scratch):
     sgd = {"optimizer": "sgd", "lr": 1e-3, "weight_decay": 5e-4, "schedule": "constant"}
     changes = {"labels.rule": "published", "labels.depth": "penultimate", "dro.augment": "none"}
     changes |= {"dro.pull": 0, "dro.weight_decay": 5e-4, "model.mean": 0.5}
-    rows = {"default": {}, "SGD": {f"dro.{name}": value for name, value in sgd.items()}}
+    rows = {"no recolouring": {}, "SGD": {f"dro.{name}": value for name, value in sgd.items()}}
     rows |= {f"{name} {value}": {name: value} for name, value in changes.items()}
-    return {name: means(None, **row) for name, row in rows.items()}
+    found = {name: means(None, **row, **{"dro.recolour": False}) for name, row in rows.items()}
+    return {"default": means(None)} | found
 
 
 def methods(root, scratch):

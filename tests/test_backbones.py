@@ -383,3 +383,13 @@ def test_a_graph_that_differs_or_cannot_be_made_is_not_used(monkeypatch):
     for layer in (lambda x: x + torch.rand_like(x), torch.linalg.svdvals):
         monkeypatch.setattr(body, "pool", lambda found, layer=layer: layer(found.flatten(1)))
         assert not graph_of(backbone)
+
+
+@pytest.mark.parametrize("shape", [(128, 12, 12), (70, 7, 9), (3, 1, 2)])
+def test_the_layout_is_adaptive_pooling_with_mirrored_cells_and_channels_added(shape):
+    maps = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
+    cells, expected = torch.nn.functional.adaptive_avg_pool2d(maps, 4), torch.zeros(2, 64, 2, 4)
+    for channel, column in np.ndindex(shape[0], 4):
+        expected[:, channel % 64, min(column, 3 - column)] += cells[:, channel, :, column]
+    torch.testing.assert_close(body.layout(maps), expected.flatten(1))
+    torch.testing.assert_close(body.layout(maps.flip(3)), body.layout(maps))

@@ -21,6 +21,12 @@ def test_the_robust_model_beats_erm(tmp_path):
     metrics = project.call(last="evaluate").json("artifacts/metrics.json")
     assert metrics["worst_group"] > metrics["erm"]["worst_group"] + 0.3
     assert min(metrics["labels"].values()) > 0.99
+    assert (
+        "The groups differ in colour" in (project / "artifacts/evaluation/summary.txt").read_text()
+    )
+    project.set({"dro.recolour": False})
+    project.call(last="configure").call("train_dro", "evaluate")
+    assert project.json("artifacts/metrics.json")["average"] < metrics["average"] - 0.02
 
 
 def test_true_values_never_reach_the_model(tmp_path):

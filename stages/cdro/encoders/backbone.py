@@ -14,6 +14,7 @@ from cdro.storage.records import Record
 
 OF_INPUT = ("input", "hue", "spectrum")  # which need no backbone
 CORNERS = "corners"  # a depth of a pretrained backbone that sees the whole image
+LAYOUT = "layout"  # a depth of a frozen one, for heads alone
 DEPTHS = 5
 GRAPH = "graph.onnx"
 

@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import max_pool2d, pad
 
-from cdro.encoders.backbone import CORNERS, Architecture, Backbone
+from cdro.encoders.backbone import CORNERS, LAYOUT, Architecture, Backbone
+
+BANDS, CHANNELS = 4, 64  # of the layout
 
 
 class Body(nn.Module):
@@ -62,7 +64,11 @@ class Pooled(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         activations = self.body(as_pixels(images))
-        return [corners(activations) if d == CORNERS else pool(activations[d]) for d in self.depths]
+        early = [found for found in activations.values() if found.ndim == 4][:2]
+        return [
+            pool(activations[d]) if d in activations else OF_EARLY_BLOCK[d](early[-1])
+            for d in self.depths
+        ]
 
 
 def for_inference(backbone: Backbone, depths: list[str]) -> Pooled:
@@ -75,12 +81,28 @@ def pool(activations: Tensor) -> Tensor:
     return activations.float().mean((2, 3)) if activations.ndim == 4 else activations.float()
 
 
-def corners(activations: dict[str, Tensor]) -> Tensor:
-    """Each channel's peak in the four corners of an early block. A mean would drown a small stamp."""
-    early = [found for found in activations.values() if found.ndim == 4][:2][-1]
+def corners(early: Tensor) -> Tensor:
+    """Each channel's peak in the four corners. A mean would drown a small stamp."""
     reach = max(early.shape[3] // 6, 1)
     rows = torch.cat([early[:, :, :reach], early[:, :, -reach:]], 2)
     return torch.cat([rows[..., :reach], rows[..., -reach:]], 3).amax((2, 3)).float()
+
+
+def layout(early: Tensor) -> Tensor:
+    """What is where: means over a grid, with mirrored cells added together, and channels too."""
+    grid = _bands(_bands(early.float(), 2), 3)
+    grid = pad(grid, [0, 0, 0, 0, 0, -grid.shape[1] % CHANNELS]).unflatten(1, (-1, CHANNELS)).sum(1)
+    return (grid + grid.flip(3))[..., : BANDS // 2].mT.flatten(1)
+
+
+def _bands(maps: Tensor, axis: int) -> Tensor:
+    """As adaptive pooling, which ONNX has only for sides that divide evenly."""
+    side = maps.shape[axis]
+    edges = [(n * side // BANDS, -(-(n + 1) * side // BANDS)) for n in range(BANDS)]
+    return torch.stack([maps.narrow(axis, a, b - a).mean(axis) for a, b in edges], axis)
+
+
+OF_EARLY_BLOCK = {CORNERS: corners, LAYOUT: layout}
 
 
 class LeNet(nn.Module):

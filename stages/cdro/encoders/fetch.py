@@ -9,7 +9,7 @@ import safetensors.numpy
 from cdro.core.arrays import PENULTIMATE
 from cdro.core.errors import CdroError, first_line
 from cdro.data.levels import Scale
-from cdro.encoders.backbone import CORNERS, Architecture, Backbone, lenet
+from cdro.encoders.backbone import CORNERS, LAYOUT, Architecture, Backbone, lenet
 from cdro.encoders.compute import HAS_OPENVINO, has_fast_int8, instructions
 from cdro.encoders.settings import ModelSettings
 from cdro.runtime.fingerprint import code_behind, digest
@@ -31,7 +31,8 @@ def fetch_backbone(settings: ModelSettings, levels: Scale = "own") -> Backbone:
     geometry, depths = about.geometry.model_copy(update={"levels": levels}), about.depths
     if settings.whole:
         geometry = geometry.model_copy(update={"resize": geometry.size, "squash": True})
-        depths = [*depths[:-1], CORNERS, PENULTIMATE] if backbone.weights else depths
+    if backbone.weights:
+        depths = [*depths[:-1], *[CORNERS] * settings.whole, *[LAYOUT] * about.frozen, PENULTIMATE]
     changed = about.model_copy(update={"geometry": geometry, "depths": depths})
     return replace(backbone, architecture=changed)
 

@@ -12,8 +12,8 @@ from torch import nn
 
 from cdro.core.arrays import Floats, Pixels
 from cdro.core.moments import unit
-from cdro.encoders.backbone import CORNERS, Backbone
-from cdro.encoders.body import for_inference
+from cdro.encoders.backbone import Backbone
+from cdro.encoders.body import OF_EARLY_BLOCK, for_inference
 from cdro.encoders.pixels import probe
 
 LARGEST = 400_000_000  # weights; compiling holds several copies of them
@@ -44,7 +44,7 @@ def graph_of(backbone: Backbone) -> bytes:
     if sum(weight.size for weight in backbone.weights.values()) > LARGEST:
         return b""
     about = backbone.architecture
-    depths, images = [*about.depths, CORNERS], probe(3, about.geometry.size)
+    depths, images = [*about.depths, *OF_EARLY_BLOCK], probe(3, about.geometry.size)
     network = for_inference(backbone, depths)
     try:
         # Optimising would fold the weights in.

@@ -10,7 +10,7 @@ from cdro.core import limits
 from cdro.core.errors import CdroError, choose
 from cdro.data.dataset import Dataset
 from cdro.data.index import UNKNOWN, Attributes, Index
-from cdro.encoders.backbone import OF_INPUT, Backbone
+from cdro.encoders.backbone import LAYOUT, OF_INPUT, Backbone
 from cdro.groups.settings import LabelSettings
 from cdro.training.methods import METHODS
 from cdro.training.settings import RobustTraining
@@ -34,7 +34,8 @@ def check_inputs(
     )
     _check_group_count(index, values.values())
     if labels.depth and body:
-        choose("labels.depth", labels.depth, [*OF_INPUT, *body.architecture.depths])
+        depths = [depth for depth in body.architecture.depths if depth != LAYOUT]
+        choose("labels.depth", labels.depth, [*OF_INPUT, *depths])
     if taken := sorted({"path", "label", "split", "confidence", "doubt"} & values.keys()):
         cause = f"An attribute cannot be called {taken[0]}, a column of our own tables."
         raise CdroError(cause, "Rename it.")

@@ -15,7 +15,7 @@ from cdro.training.heads import Head, Heads, Kernel
 
 Linear = tuple[Floats, Floats]  # a weight and a bias
 IMAGES, LANDMARKS = 16_000, 2000  # at most
-DEPTHS, WIDTH = 5, 400  # the deepest are read, and each wider one by its principal components
+DEPTHS, WIDTH = 6, 400  # the deepest are read, and each wider one by its principal components
 # Penalties, on features of unit total variance, times the effective number of images.
 ACROSS_DEPTHS, ON_KERNEL = 0.3, 0.07
 

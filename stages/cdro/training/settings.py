@@ -35,6 +35,6 @@ class RobustTraining(Training):
     max_cost: Share = setting("in accuracy, of ignoring a concept", 0.009, needs="frozen body")
     pull: NonNegative = setting("penalty on features' spread in a class", 0, needs="balanced body")
     borrow: NonNegative = setting("how much of another image's variation", 0, needs="balanced head")
-    recolour: bool = setting("images, where their groups differ in colour", False, "balanced body")
+    recolour: bool = setting("whether images get other groups' colours", False, "balanced body")
 
     method: str
