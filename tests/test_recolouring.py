@@ -52,6 +52,13 @@ def test_colours_that_do_not_follow_a_classs_groups_are_left_alone(codes):
     assert Palette.of(painted(["red", "blue"], codes), ROWS, 3 * LABELS + CODES, LABELS) is None
 
 
+@given(st.integers(0, 10**6))
+def test_grey_groups_are_left_alone_however_they_differ_in_brightness(seed):
+    rng, ids = np.random.default_rng(seed), 3 * LABELS + CODES
+    levels = rng.integers(200, size=6)[ids, None, None] + rng.integers(50, size=(60, 7, 7))
+    assert Palette.of(levels.astype(np.uint8)[..., None].repeat(3, 3), ROWS, ids, LABELS) is None
+
+
 def test_a_black_group_gives_finite_pixels():
     images, ids = painted(["black", "red", "blue"], CODES), 3 * LABELS + CODES
     assert not shown(images, ids)[CODES == 0].any()

@@ -122,4 +122,4 @@ tuned:
     dro: {adjustment: 2, borrow: 2, head: best}
   fine_tuned:
     training: {lr: 3.0e-5, weight_decay: 0.05, batch_size: 32, steps: 1500, augment: mirror}
-    dro: {adjustment: 2, pull: 1, recolour: true}
+    dro: {adjustment: 2, pull: 1}

@@ -20,6 +20,7 @@ from cdro.discovery.failures import Outcomes, Sample
 from cdro.discovery.scores import Scores
 from cdro.encoders.features import Features
 from cdro.evaluation import ranges
+from cdro.groups.cavs import readable
 from cdro.groups.groups import Groups
 from cdro.groups.joint import JointRule, fit_joint_rule
 
@@ -90,7 +91,7 @@ def _phrases(scores: Scores, columns: list[int]) -> list[Phrase]:
 
 def _distinct_rules(evidence: Evidence, leads: list[int]) -> Iterator[JointRule]:
     """The attributes with two distinct values that the leads point to, each once."""
-    features, graded, rules = evidence.features, evidence.graded, []
+    features, graded, rules = readable(evidence.features), evidence.graded, []
     count = min(EXAMPLES, len(evidence.sample.hard) // 4)
     for lead in leads:
         ranked = evidence.sample.outcomes.rows[np.argsort(evidence.scores.relative[:, lead])]

@@ -11,6 +11,7 @@ from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
 from cdro.core.moments import centred, cosine, means_by, unit
 from cdro.data.index import UNKNOWN
+from cdro.encoders.backbone import LAYOUT
 from cdro.encoders.features import Features
 from cdro.groups.mixture import Mixture, with_known
 from cdro.groups.ridge import Ridge
@@ -47,6 +48,11 @@ class Space:
         """The fitted images along each column of `directions`."""
         of_classes = self.class_means @ directions
         return self.within @ directions.astype(np.float32) + of_classes[self.labels]
+
+
+def readable(features: Features) -> Features:
+    """The depths that a concept may be read at."""
+    return {depth: own for depth, own in features.items() if depth != LAYOUT}
 
 
 def spaces_of(images: Features, rows: Ints, y: Ints, concept: EmbeddedConcept) -> dict[str, Space]:

@@ -6,9 +6,9 @@ from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
 from cdro.core.arrays import Flags, Floats, Ints, chunks
 from cdro.core.errors import choose
 from cdro.data.index import UNKNOWN, Attributes, Index
-from cdro.encoders.backbone import LAYOUT
 from cdro.encoders.features import Features
 from cdro.groups.assignment import Assignment, InferredAttribute
+from cdro.groups.cavs import readable
 from cdro.groups.joint import JointRule, fit_joint_rule
 from cdro.groups.mixture import with_known
 from cdro.groups.published import PublishedRule, fit_published_rule
@@ -76,7 +76,7 @@ def fit_rule(
     units: Ints | None = None,
 ) -> Rule:
     """Learn one attribute from the images in `rows`, which have these `labels` and `known` values."""
-    features = {depth: own for depth, own in features.items() if depth != LAYOUT}
+    features = readable(features)
     depths = [choose("labels.depth", settings.depth, features)] if settings.depth else [*features]
     if settings.rule == "published":
         return fit_published_rule(concept, depths[-1], settings.seed)

@@ -63,7 +63,7 @@ class Trainer:
         self.criterion = Criterion(plan, settings).to(compute.device)
         self.optimizer = Optimizer(self.network.parameters(), settings)
         self.selected = deepcopy(self.network.state_dict())
-        self.history = History(recoloured=plan.palette is not None)
+        self.history = History()
         self.scores: list[list[float]] = (
             [] if plan.folds is None else [[] for _ in range(plan.heads)]
         )

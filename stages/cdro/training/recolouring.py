@@ -11,6 +11,7 @@ from cdro.core.moments import centred, means_by
 from cdro.storage.rows import Rows
 
 SAMPLE = 100  # images of a group, for its mean colour
+FAINTEST = 0.5  # of 255: a smaller difference in hue is rounding's
 GREY = 0.002  # what brightness counts for beside hue, so that a grey group can be recoloured too
 
 
@@ -29,7 +30,7 @@ class Palette:
         codes = np.arange(len(present)).repeat([len(own) for own in members])
         palette = cls(means_by(seen, codes), labels[rows[first]], np.searchsorted(present, ids))
         between, within = centred(palette.colours, palette.labels), centred(seen, codes)
-        return palette if _hue(between).std() > _hue(within).std() else None
+        return palette if _hue(between).std() > max(_hue(within).std(), FAINTEST) else None
 
     def matrices(self, rows: Ints, rng: Generator) -> Floats:
         """(images, 3, 3). Each takes the colour of an image's group to that of any of its class's.

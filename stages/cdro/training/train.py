@@ -65,6 +65,7 @@ def train_dro(
         groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
         plan = _plan(task, groups, settings)
         found = best_head(task, plan, settings, blind.nuisance)
+        found.history.recoloured = plan.palette is not None
         read = _encoding(task, found.model) if PIXELS in task.inputs else read
         contest = Contest(plan, read, erm, plain(plan.validation), bool(given.confounded))
         ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
