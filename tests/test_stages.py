@@ -26,7 +26,7 @@ def test_the_robust_model_beats_erm(tmp_path):
     )
     project.set({"dro.recolour": False})
     project.call(last="configure").call("train_dro", "evaluate")
-    assert project.json("artifacts/metrics.json")["average"] < metrics["average"] - 0.02
+    assert project.json("artifacts/metrics.json")["worst_group"] < metrics["worst_group"] - 0.02
 
 
 def test_true_values_never_reach_the_model(tmp_path):
