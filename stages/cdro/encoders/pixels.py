@@ -13,8 +13,12 @@ COSINES, SINES = _WAVES.real.astype(np.float32), _WAVES.imag.astype(np.float32)
 def of_input(images: Pixels) -> dict[str, Floats]:
     totals = images.sum(axis=1, dtype=np.uint32).sum(axis=1)
     colour = (totals / images[0, ..., 0].size).astype(np.float32)
-    hue = colour - colour.mean(axis=1, keepdims=True)  # the same on any grey backdrop
-    return dict(zip(OF_INPUT, (colour, hue, spectrum(images)), strict=True))
+    return dict(zip(OF_INPUT, (colour, hue(colour), spectrum(images)), strict=True))
+
+
+def hue(colours: Floats) -> Floats:
+    """Colours less their grey, which is the same on any grey backdrop."""
+    return colours - colours.mean(axis=1, keepdims=True)
 
 
 def spectrum(images: Pixels) -> Floats:

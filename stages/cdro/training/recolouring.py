@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from cdro.core.arrays import Array, Floats, Ints
 from cdro.core.moments import centred, means_by
+from cdro.encoders.pixels import hue
 from cdro.storage.rows import Rows
 
 SAMPLE = 100  # images of a group, for its mean colour
@@ -30,7 +31,7 @@ class Palette:
         codes = np.arange(len(present)).repeat([len(own) for own in members])
         palette = cls(means_by(seen, codes), labels[rows[first]], np.searchsorted(present, ids))
         between, within = centred(palette.colours, palette.labels), centred(seen, codes)
-        return palette if _hue(between).std() > max(_hue(within).std(), FAINTEST) else None
+        return palette if hue(between).std() > max(hue(within).std(), FAINTEST) else None
 
     def matrices(self, rows: Ints, rng: Generator) -> Floats:
         """(images, 3, 3). Each takes the colour of an image's group to that of any of its class's.
@@ -39,10 +40,6 @@ class Palette:
         """
         own, labels = self.colours[self.places[rows]], self.labels[self.places[rows]]
         first, end = (np.searchsorted(self.labels, labels, side) for side in ("left", "right"))
-        moves, gauges = self.colours[rng.integers(first, end)] - own, _hue(own) + GREY * own
+        moves, gauges = self.colours[rng.integers(first, end)] - own, hue(own) + GREY * own
         gauges /= np.vecdot(gauges, own)[:, None].clip(1e-6)
         return np.eye(3, dtype=np.float32) + gauges[:, :, None] * moves[:, None]
-
-
-def _hue(colours: Floats) -> Floats:
-    return colours - colours.mean(axis=1, keepdims=True)

@@ -112,8 +112,15 @@ def _plan(task: Task, groups: Groups, settings: RobustTraining) -> Plan:
     if palette and method.group_dro and weights is not None:
         # Large groups now have most to teach. The loss weighs groups, however often they are drawn.
         weights = weights / weights.sum() + 1 / len(rows)
-    plan = replace(plan, judged=judged, weights=weights, robust=method.group_dro, palette=palette)
-    return replace(plan, groups=None if method.groups == "no" else groups)
+    learnt = None if method.groups == "no" else groups
+    return replace(
+        plan,
+        groups=learnt,
+        judged=judged,
+        weights=weights,
+        robust=method.group_dro,
+        palette=palette,
+    )
 
 
 def _encoding(task: Task, model: Model) -> Reader:
