@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import t
 from sklearn.base import clone
 
 import cdro
+from cdro.data.index import UNKNOWN
 from cdro.groups import cavs
 from cdro.groups.assignment import DepthScore
 from cdro.groups.joint import LEAST_TRUST
+from cdro.groups.mixture import Mixture
 from cdro.groups.ridge import Ridge
 
 
@@ -33,6 +36,20 @@ def test_rare_groups_are_found_whatever_the_number_of_values(seed, values, class
     assert labeller.finding_.shown
     assert labeller.posterior_.sum(axis=1) == pytest.approx(1)
     assert np.mean(labeller.groups_ == y * values + true) > 0.998
+
+
+@pytest.mark.parametrize("widths", [(0.1, 0.6, 0.2, 0.2), (0.3, 0.3, 0.3, 0.3)])
+def test_values_are_told_apart_as_by_bayes_rule_though_classes_differ_in_width(widths):
+    sizes, centres = [6000, 400, 20_000, 20_000], np.array([-1, 1, -1, 1])
+    groups, rng = np.repeat(range(4), sizes), np.random.default_rng(0)
+    labels, true = divmod(groups, 2)
+    scores = (centres[groups] + np.take(widths, groups) * rng.standard_t(8, len(groups)))[:, None]
+    odds = (sizes * t.pdf(scores, 8, centres, widths)).reshape(-1, 2, 2)
+    best = odds[np.arange(len(labels)), labels].argmax(axis=1)
+
+    mixture, _ = Mixture.fit(scores, labels, np.eye(2)[true], np.full(len(true), UNKNOWN))
+    found = mixture.posterior(scores, labels).argmax(axis=1)
+    assert np.sum((found != best)[labels == 0]) <= 6
 
 
 def test_an_image_is_scored_by_a_fit_that_lacks_its_copies_too():

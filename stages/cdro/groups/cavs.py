@@ -101,7 +101,8 @@ def _discriminant(space: Space, concepts: Floats, codes: Ints) -> tuple[Floats, 
 @dataclass(frozen=True)
 class Fit:
     directions: Floats  # (width, values - 1): the refitted CAVs, as contrasts between values
-    mixture: Mixture  # of the images along them
+    scores: Floats  # each image's place along them, as if it had been left out
+    mixture: Mixture  # of those
     posterior: Floats  # (images, values)
     evidence: float  # for this fit, from the values that the user has checked
 
@@ -122,7 +123,7 @@ class Refitter:
         for _ in range(REFITS):
             directions, scores = self._regress(posterior)
             mixture, posterior = Mixture.fit(scores, self.space.labels, posterior, self.known)
-        return Fit(directions, mixture, posterior, self._evidence(mixture, scores))
+        return Fit(directions, scores, mixture, posterior, self._evidence(mixture, scores))
 
     def _evidence(self, mixture: Mixture, scores: Floats) -> float:
         """The log of how much likelier left-out scores make the checked values than classes do."""

@@ -1,6 +1,6 @@
 """The tuned rule: fit the concept at every depth, and keep the fit that earns the most trust."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import helmert
@@ -104,9 +104,11 @@ def fit_joint_rule(
         readings += [(merit(own)[1], own[1].posterior.argmax(axis=1)) for own in tried]
         best.append(max(tried, key=merit))
     score, fit = max(best, key=merit)
-    values = fit.posterior.argmax(axis=1)
     if len(spaces) > 1 and concept.origin == "given":  # trust in a search is calibrated without it
-        score = score.model_copy(update={"agreement": agreement(values, readings, labels)})
+        agreed = agreement(fit.posterior.argmax(axis=1), readings, labels)
+        score = score.model_copy(update={"agreement": agreed})
+    fit = replace(fit, posterior=fit.mixture.rescaled(fit.scores, labels, fit.posterior, known))
+    values = fit.posterior.argmax(axis=1)
 
     # If the value never varies within a class at the depth where the concept is clearest, then what
     # other depths take for a minority is their own error.

@@ -15,6 +15,10 @@ TAILS = 8  # Student's degrees of freedom. Under normal tails, every outlier loo
 STEPS = 3  # of expectation-maximisation, after each refit of the CAVs
 SHARPNESS = 1.08  # a power on the shares. Without it, a rare value grows on a common one's tail
 POOLING = 0.5  # how far each value's covariance is drawn toward the common one
+RESCALINGS = (
+    5  # of expectation-maximisation, in which each class gives the curves widths of its own
+)
+STEADINESS = 100  # images' worth of belief that those are the common widths
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,25 @@ class Mixture:
         posterior = np.ones_like(density)
         for _ in range(30):
             posterior = _bayes(density, labels, posterior)
+        return self.rescaled(scores, labels, posterior, np.full(len(labels), UNKNOWN))
+
+    def rescaled(self, scores: Floats, labels: Ints, posterior: Floats, known: Ints) -> Floats:
+        """The posterior once each value's curve has a width for each class.
+
+        A rare group's scores trail toward its class's usual value. A curve as narrow as other classes
+        make it would keep only the most striking members, which are also the hardest to classify.
+        """
+        distances, width = self._distances(scores), scores.shape[1]
+        scales = np.ones_like(distances)
+        for _ in range(RESCALINGS):
+            weights = posterior * (TAILS + width) / (TAILS + distances / scales)
+            spreads, sizes = (
+                sums_by(weights * distances, labels) / width,
+                sums_by(posterior, labels),
+            )
+            scales = ((spreads + STEADINESS) / (sizes + STEADINESS))[labels]
+            density = self._log_density(distances / scales) - width / 2 * np.log(scales)
+            posterior = with_known(_bayes(density, labels, posterior), known)
         return posterior
 
     def _distances(self, scores: Floats) -> Floats:
