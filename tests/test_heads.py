@@ -95,6 +95,18 @@ def test_a_stacked_head_learns_what_a_linear_one_cannot_and_is_stored_whole(tmp_
     assert np.mean(models["best"].predict(fresh) == y) > 0.95
 
 
+def test_a_feature_that_never_varied_in_training_has_no_say():
+    X, y, _, concepts, _ = skewed(rate=0.1)
+
+    def widened(own, value=0):
+        return np.pad(own, [(0, 0), (0, 1)], constant_values=value)
+
+    shown = {value: widened(own) for value, own in concepts["place"].items()}
+    result = fit(widened(X), y, {"place": shown}, **{"dro.head": "linear"})
+    for model in (result.erm, result.model):
+        assert np.allclose(model.predict_proba(widened(X, 50)), model.predict_proba(widened(X)))
+
+
 def test_a_class_that_only_an_early_depth_shows_is_learned_from_it():
     X, y, values, concepts, _ = skewed(rate=0.1)
     rng = np.random.default_rng(1)

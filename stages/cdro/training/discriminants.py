@@ -17,7 +17,7 @@ Linear = tuple[Floats, Floats]  # a weight and a bias
 IMAGES, LANDMARKS = 16_000, 2000  # at most
 DEPTHS, WIDTH = 6, 400  # the deepest are read, and each wider one by its principal components
 # Penalties, on features of unit total variance, times the effective number of images.
-ACROSS_DEPTHS, ON_KERNEL = 0.3, 0.07
+ACROSS_DEPTHS, ON_KERNEL = 0.7, 0.07
 
 
 class Nuisance(NamedTuple):

@@ -30,7 +30,11 @@ class FrozenHead(nn.Linear):
         super().__init__(centres.shape[1], outputs)
         self.register_buffer("centres", centres, persistent=False)
         self.reach = REACH if plan.weights is None else 1
-        self.bias.data /= self.reach
+
+    def reset_parameters(self) -> None:
+        """The loss is convex, and a short training would keep part of a random start."""
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, features: Tensor) -> Tensor:
         return nn.functional.linear(features, self.weight, self.intercept)

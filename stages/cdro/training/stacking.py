@@ -16,9 +16,9 @@ from cdro.training.tradeoff import levelled
 
 MOST_GROUPS, FEWEST = 200, 5
 # How the layer over the discriminants trains. Its inputs are held out, so little is memorised.
-LAYER = {"optimizer": "adamw", "lr": 6e-3, "weight_decay": 1.5, "steps": 300, "epochs": None}
+LAYER = {"optimizer": "adamw", "lr": 6e-3, "weight_decay": 0.5, "steps": 300, "epochs": None}
 LAYER |= {"batch_size": 1024, "schedule": "cosine", "select": "last"}
-ROBUST_LAYER = {"borrow": 0.7, "adjustment": 0, "step_size": 0.1}
+ROBUST_LAYER = {"borrow": 0.7, "adjustment": 0, "step_size": 0.05}
 MARGIN = 0.4  # of a standard error
 
 
