@@ -91,9 +91,9 @@ def celeba(root, scratch):
     people = pd.read_csv(root / "identity_CelebA.txt", sep=" ", header=None, index_col=0)[1]
     table["person"] = people[[Path(path).name for path in table.path]].to_numpy()
     words = {"gender": {name: f"A photo of a {name} person" for name in ("female", "male")}}
-    return {
-        "cross-fitted": means(table, words, **{"data.together": "person", "model.squash": False})
-    }
+    settings = {"data.together": "person", "model.squash": False}
+    redrawn = [figures(table, words, seed, settings | {"data.seed": seed + 1}) for seed in SEEDS]
+    return {"cross-fitted": means(table, words, **settings), "with other folds": summary(redrawn)}
 
 
 def as_concepts(table, attribute, folder, count=50):

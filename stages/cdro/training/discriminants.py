@@ -14,7 +14,7 @@ from cdro.encoders.features import Features
 from cdro.training.heads import Head, Heads, Kernel
 
 Linear = tuple[Floats, Floats]  # a weight and a bias
-IMAGES, LANDMARKS = 16_000, 2000  # at most
+IMAGES, LINEAR_IMAGES, LANDMARKS = 16_000, 32_000, 2000  # at most. A kernel gains little from more
 DEPTHS, WIDTH = 6, 400  # the deepest are read, and each wider one by its principal components
 # Penalties, on features of unit total variance, times the effective number of images.
 ACROSS_DEPTHS, ON_KERNEL = 0.7, 0.07
@@ -38,14 +38,20 @@ class Regression:
 
     @classmethod
     def of(
-        cls, rows: Ints, weights: Floats, folds: Ints, ids: Ints, rng: np.random.Generator
+        cls,
+        rows: Ints,
+        weights: Floats,
+        folds: Ints,
+        ids: Ints,
+        rng: np.random.Generator,
+        most: int = IMAGES,
     ) -> Self:
         """The targets are `ids`, as one-hot rows. Of too many images, the heavier are kept."""
-        chances = weights / weights.sum() * IMAGES
+        chances = weights / weights.sum() * most
         for _ in range(20):
-            chances = (chances * IMAGES / chances.sum()).clip(max=1)
-        kept = (rng.random(len(rows)) < chances) | (len(rows) <= IMAGES)
-        weights = (weights if len(rows) <= IMAGES else weights / chances)[kept]
+            chances = (chances * most / chances.sum()).clip(max=1)
+        kept = (rng.random(len(rows)) < chances) | (len(rows) <= most)
+        weights = (weights if len(rows) <= most else weights / chances)[kept]
         codes = np.unique(ids, return_inverse=True)[1]
         targets = np.eye(codes.max() + 1, dtype=np.float32)[codes[kept]]
         return cls(rows[kept], (weights / weights.sum()).astype("f"), folds[kept], targets)

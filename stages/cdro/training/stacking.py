@@ -7,7 +7,13 @@ import numpy as np
 
 from cdro.core.arrays import PENULTIMATE, Floats, Ints
 from cdro.data.index import Index
-from cdro.training.discriminants import Nuisance, Regression, across_depths, on_kernel
+from cdro.training.discriminants import (
+    LINEAR_IMAGES,
+    Nuisance,
+    Regression,
+    across_depths,
+    on_kernel,
+)
 from cdro.training.heads import Heads, held_out, reader
 from cdro.training.methods import Plan
 from cdro.training.settings import RobustTraining, Training
@@ -71,11 +77,11 @@ def _discriminants(
         task.inputs,
     )
     weights = np.ones(len(plan.rows)) if plan.weights is None else plan.weights
-    regression = Regression.of(plan.rows, weights, folds[plan.rows], ids[plan.rows], rng)
-    heads = on_kernel(features, regression, rng, nuisance)
+    sample = partial(Regression.of, plan.rows, weights, folds[plan.rows], ids[plan.rows], rng)
+    heads = on_kernel(features, sample(), rng, nuisance)
     if not nuisance:  # a linear head over so many features finds a way round any penalty
-        first, second = np.hsplit(np.eye(2 * regression.targets.shape[1]), 2)
-        kinds = zip(across_depths(features, regression), heads, strict=True)
+        first, second = np.hsplit(np.eye(2 * len(heads[0].bias)), 2)
+        kinds = zip(across_depths(features, sample(LINEAR_IMAGES)), heads, strict=True)
         heads = [linear.then(first) + curved.then(second) for linear, curved in kinds]
     rows, scores = (
         np.union1d(plan.rows, plan.validation),
