@@ -47,8 +47,9 @@ def test_values_are_told_apart_as_by_bayes_rule_though_classes_differ_in_width(w
     odds = (sizes * t.pdf(scores, 8, centres, widths)).reshape(-1, 2, 2)
     best = odds[np.arange(len(labels)), labels].argmax(axis=1)
 
-    mixture, _ = Mixture.fit(scores, labels, np.eye(2)[true], np.full(len(true), UNKNOWN))
-    found = mixture.posterior(scores, labels).argmax(axis=1)
+    unknown = np.full(len(true), UNKNOWN)
+    mixture, posterior = Mixture.fit(scores, labels, np.eye(2)[true], unknown)
+    found = mixture.rescaled(scores, labels, posterior, unknown).argmax(axis=1)
     assert np.sum((found != best)[labels == 0]) <= 6
 
 

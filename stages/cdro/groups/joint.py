@@ -47,7 +47,9 @@ class JointRule:
         return scaled @ self.fit.directions @ helmert(len(self.values))
 
     def posterior(self, similarity: Floats, labels: Ints) -> Floats:
-        return self.fit.mixture.posterior(similarity @ helmert(len(self.values)).T, labels)
+        mixture, scores = self.fit.mixture, similarity @ helmert(len(self.values)).T
+        unknown = np.full(len(labels), UNKNOWN)
+        return mixture.rescaled(scores, labels, mixture.posterior(scores, labels), unknown)
 
     def training_posterior(self, similarity: Floats, labels: Ints) -> Floats:
         """The images that the fit saw keep the posterior of their leave-one-out scores."""

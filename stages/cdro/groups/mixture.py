@@ -52,7 +52,7 @@ class Mixture:
         posterior = np.ones_like(density)
         for _ in range(30):
             posterior = _bayes(density, labels, posterior)
-        return self.rescaled(scores, labels, posterior, np.full(len(labels), UNKNOWN))
+        return posterior
 
     def rescaled(self, scores: Floats, labels: Ints, posterior: Floats, known: Ints) -> Floats:
         """The posterior once each value's curve has a width for each class.

@@ -94,8 +94,9 @@ class Regression:
 def across_depths(features: Features, task: Regression) -> Heads:
     """Linear in several depths. The last may have dropped what tells classes apart, such as colour."""
     names = [depth for depth in features if depth not in (*OF_INPUT, CORNERS)][-DEPTHS:]
-    maps, parts = {}, []
-    for depth in names:
+    *ends, width = np.cumsum([min(features[depth].shape[1], WIDTH) for depth in names])
+    inputs, maps, heads = np.empty((len(task.rows), width), np.float32), {}, []
+    for depth, part in zip(names, np.hsplit(inputs, ends), strict=True):
         own = features[depth][task.rows]
         centre, spread = own.mean(axis=0), own.std(axis=0)
         scale = (spread + 0.05 * spread.mean() + np.float32(1e-12)) * (
@@ -108,10 +109,8 @@ def across_depths(features: Features, task: Regression) -> Heads:
             else np.eye(len(scale), dtype="f")
         )
         maps[depth] = axes / scale[:, None], centre
-        parts.append(own @ axes if len(scale) > WIDTH else own)
-    heads, ends = [], np.cumsum([part.shape[1] for part in parts])[:-1]
-    inputs = np.hstack(parts)
-    for weight, bias in task.solve(inputs, ACROSS_DEPTHS * task.noise * np.eye(inputs.shape[1])):
+        part[:] = own @ axes if len(scale) > WIDTH else own
+    for weight, bias in task.solve(inputs, ACROSS_DEPTHS * task.noise * np.eye(width)):
         depths = {
             d: own @ maps[d][0].T for d, own in zip(names, np.split(weight, ends, 1), strict=True)
         }
