@@ -10,6 +10,7 @@ from cdro.core.moments import unit
 from cdro.data.index import Attribute, Index
 from cdro.groups.groups import Groups
 from cdro.groups.mislabels import LabelCheck
+from cdro.training.stacking import best_head
 from cdro.training.task import Task
 from cdro.training.train import Given, train_dro, train_erm
 from skewed import embedded, skewed
@@ -133,7 +134,7 @@ def test_wrong_labels_among_real_counterexamples_are_set_aside(tmp_path):
     assert min(result.metrics["worst_group"], fresh(result.model).min()) > 0.9
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, 1, 5])
 def test_wrong_labels_that_cannot_be_told_singly_do_not_pull_the_other_groups_down(seed, tmp_path):
     X, y, _, concepts, fresh = skewed(seed, 3000, rate=0.03, signal=3.5)
     wrong = np.random.default_rng(seed + 9).random(3000) < 0.03
@@ -198,11 +199,15 @@ def test_an_absent_concept_gives_no_figure_and_no_reassurance():
     assert (metrics["shortcut"], metrics["fixed"]) == ("cannot tell", "cannot tell")
 
 
-def test_a_robust_model_that_does_worse_is_not_shipped():
+def test_a_robust_model_that_does_worse_is_not_shipped(monkeypatch):
+    def reversed_if_robust(task, plan, *rest):
+        found = best_head(task, plan, *rest)
+        return found._replace(heads=[head * -1 for head in found.heads]) if plan.robust else found
+
+    monkeypatch.setattr("cdro.training.train.best_head", reversed_if_robust)
     X, y, _, concepts, _ = skewed(rate=0.2)
     kept, shipped = (
-        fit(X, y, concepts, **{"dro.lr": 1e-9, "dro.head": "linear", "dro.fallback": f})
-        for f in (True, False)
+        fit(X, y, concepts, **{"dro.head": "linear", "dro.fallback": f}) for f in (True, False)
     )
     assert np.array_equal(kept.model.predict_proba(X), kept.erm.predict_proba(X))
     assert "did not do clearly better" in str(kept)
@@ -219,7 +224,7 @@ def with_splits(y, *splits):
     ("count", "signal", "splits", "narrow"),
     [
         (2000, 6, (), False),
-        (300, 6, (), True),  # a narrow win
+        (240, 6, (), True),  # a narrow win
         (600, 12, (), True),  # a tie
         (6000, 4, ("val", "test"), False),
         (1500, 3, ("val", "test"), False),  # by few images, but the mean does worse

@@ -20,6 +20,7 @@ SCATTER = 0.8  # of the log of an inferred group's gap to its class, at full dou
 HANDFUL = 10  # each so many counterexamples make it e times less likely that all are false
 FALSE = 0.05  # the share of a class that is taken for counterexamples by mistake, at full doubt
 SLACK = 0.04  # the deviation of what else cross-fitting and inferred groups get wrong
+EXCUSED = 3  # errors for each on a suspect image, at most. Wrong labels give two, give or take
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ class Sample:
         """(draws, classes, values). The draws for two models share their doubts about the groups."""
         rng, right, wrong = np.random.default_rng(0), self.count(correct), self.count(~correct)
         draws = int(np.clip(NUMBERS // right.size, 200, DRAWS))
-        # Some errors may be the labels': anything from none to over twice those on suspect images.
-        excused = self.count(self.suspect & ~correct) * rng.uniform(0, 2.5, (draws, 1, 1))
+        # Some errors may be the labels': anything from none to more than suspect images suggest.
+        excused = self.count(self.suspect & ~correct) * rng.uniform(0, EXCUSED, (draws, 1, 1))
         stretch = rng.normal(0, SCATTER * self.doubt, (draws, *right.shape))
         wrong = (wrong - excused).clip(0)
         found = np.empty(stretch.shape)
