@@ -15,9 +15,7 @@ TAILS = 8  # Student's degrees of freedom. Under normal tails, every outlier loo
 STEPS = 3  # of expectation-maximisation, after each refit of the CAVs
 SHARPNESS = 1.08  # a power on the shares. Without it, a rare value grows on a common one's tail
 POOLING = 0.5  # how far each value's covariance is drawn toward the common one
-RESCALINGS = (
-    5  # of expectation-maximisation, in which each class gives the curves widths of its own
-)
+RESCALINGS = 5  # further steps, in which each class gives the curves widths of its own
 STEADINESS = 100  # images' worth of belief that those are the common widths
 
 
@@ -43,7 +41,7 @@ class Mixture:
             posterior = with_known(
                 _bayes(mixture._log_density(distances), labels, posterior), known
             )
-            weights = posterior * (TAILS + width) / (TAILS + distances)
+            weights = posterior * _typicality(distances, width)
         return mixture, posterior
 
     def posterior(self, scores: Floats, labels: Ints) -> Floats:
@@ -63,7 +61,7 @@ class Mixture:
         distances, width = self._distances(scores), scores.shape[1]
         scales = np.ones_like(distances)
         for _ in range(RESCALINGS):
-            weights = posterior * (TAILS + width) / (TAILS + distances / scales)
+            weights = posterior * _typicality(distances / scales, width)
             spreads, sizes = (
                 sums_by(weights * distances, labels) / width,
                 sums_by(posterior, labels),
@@ -82,6 +80,11 @@ class Mixture:
     def _log_density(self, distances: Floats) -> Floats:
         spread = np.linalg.slogdet(self.covariances).logabsdet
         return -((TAILS + self.means.shape[1]) * np.log1p(distances / TAILS) + spread) / 2
+
+
+def _typicality(distances: Floats, width: int) -> Floats:
+    """An image's weight in the fit of a Student's curve, which is low in the tails."""
+    return (TAILS + width) / (TAILS + distances)
 
 
 def _parts(scores: Floats) -> list[slice]:

@@ -4,9 +4,7 @@ import numpy as np
 
 from cdro.core.arrays import Floats, Ints, chunks
 
-LARGEST = (
-    50  # images of a unit that are left out together. A larger one is a source, such as a site
-)
+LARGEST = 50  # images of a unit that are left out together. A larger one is, say, a site
 
 
 class Ridge:
