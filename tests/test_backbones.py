@@ -23,7 +23,7 @@ from cdro.data.images import to_square
 from cdro.encoders import body
 from cdro.encoders.backbone import Backbone, lenet
 from cdro.encoders.body import Body
-from cdro.encoders.compute import choose_device, has_fast_bfloat16, has_fast_int8
+from cdro.encoders.compute import choose_device, fast_integers, has_fast_bfloat16
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.fetch import fetch_backbone
 from cdro.encoders.graph import graph_of
@@ -142,10 +142,10 @@ def test_an_images_features_are_the_same_alone_and_anywhere_in_any_batch():
     assert not last
     exact = by_torch(backbone)(images)["penultimate"]
     assert (unit(exact) * unit(together["penultimate"])).sum(axis=1).min() > 0.97
-    assert (encoder.precision == "int8") == has_fast_int8()
+    assert encoder.precision == (fast_integers() or "float32")
 
 
-@pytest.mark.skipif(not has_fast_int8(), reason="needs a processor with 8-bit products")
+@pytest.mark.skipif(not fast_integers(), reason="needs a processor with 8-bit products")
 def test_8_bit_products_of_the_largest_numbers_do_not_overflow():
     rng, ops = np.random.default_rng(0), openvino.opset13
     tokens, matrix = (rng.choice(np.float32([-3, 3]), size) for size in ((2, 9, 64), (64, 32)))
@@ -159,7 +159,7 @@ def test_8_bit_products_of_the_largest_numbers_do_not_overflow():
     np.testing.assert_allclose(compiled(tokens)[0], tokens @ matrix, atol=0.01)
 
 
-@pytest.mark.skipif(not has_fast_int8(), reason="needs a processor with 8-bit products")
+@pytest.mark.skipif(not fast_integers(), reason="needs a processor with 8-bit products")
 def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path):
     torch.manual_seed(0)
     model = transformers.ViTModel(transformers.ViTConfig(**TINY | {"intermediate_size": 512}))
@@ -169,7 +169,7 @@ def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path
         backbone = fetch_backbone(ModelSettings(backbone=name, **settings))
         return Encoder(backbone, ComputeSettings(device="cpu", precision=asked)).precision
 
-    assert precision() == "int8"
+    assert precision() == fast_integers()
     assert precision("bfloat16") == "bfloat16"
     assert precision(frozen=False) == (
         usual := "bfloat16" if has_fast_bfloat16("cpu") else "float32"
@@ -183,6 +183,28 @@ def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path
     gain.data[0] *= 1000
     reader.data[:, 0] /= 1000
     assert precision() == usual
+
+
+def test_a_model_is_not_run_in_integers_that_it_failed_in(tmp_path, monkeypatch):
+    model = transformers.ViTModel(transformers.ViTConfig(**TINY))
+    settings = ModelSettings(backbone=saved(tmp_path, model, transformers.ViTImageProcessor()))
+    monkeypatch.setattr("cdro.encoders.fetch.fast_integers", lambda: "int8")
+    monkeypatch.setattr("cdro.encoders.graph.survives", lambda _, kind: kind == "int8")
+    backbone = fetch_backbone(settings)
+    for kind in ("int8", "int7"):
+        monkeypatch.setattr("cdro.encoders.encoder.fast_integers", lambda kind=kind: kind)
+        found = Encoder(backbone, ComputeSettings(device="cpu")).precision
+        assert (found == kind) == (kind == "int8")
+
+
+def test_the_quick_gelu_is_close_to_the_exact_one_everywhere():
+    numbers, ops = np.float32([*np.linspace(-9, 9, 1001), -500, 500]), openvino.opset13
+    given = ops.parameter(numbers.shape, np.float32)
+    model = openvino.Model([ops.result(ops.gelu(given, "erf"))], [given])
+    quantise(model, narrow=True)
+    assert "Gelu" not in {op.get_type_name() for op in model.get_ops()}
+    found = CORE.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(numbers)[0]
+    np.testing.assert_allclose(found, torch.nn.functional.gelu(torch.tensor(numbers)), atol=0.002)
 
 
 @pytest.fixture

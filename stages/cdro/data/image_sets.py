@@ -5,7 +5,6 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -23,7 +22,9 @@ File = str | zipfile.Path | bytes  # a path, a member of an archive, or the cont
 def content_of(file: File) -> bytes:
     if isinstance(file, bytes):
         return file
-    return (Path(file) if isinstance(file, str) else file).read_bytes()
+    # A Path takes longer to make than a small file takes to read.
+    with open(file, "rb") if isinstance(file, str) else file.open("rb") as stream:  # noqa: PTH123
+        return stream.read()
 
 
 def _checked(file: File, digest: str) -> bytes:

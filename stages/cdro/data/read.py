@@ -17,7 +17,7 @@ from cdro.core.errors import CdroError, some
 from cdro.core.limits import check_limit
 from cdro.data import celeba, custom, duplicates, painted_digits, waterbirds
 from cdro.data.dataset import Dataset
-from cdro.data.image_sets import ImageArray, ImageFiles
+from cdro.data.image_sets import ImageArray, ImageFiles, content_of
 from cdro.data.images import Decoder, UnreadableImageError, open_image
 from cdro.data.index import LEFT_OUT, SPLITS, Attribute, Index, Truth
 from cdro.data.levels import Levels, Scale, common_levels
@@ -132,9 +132,7 @@ class Opened(NamedTuple):
 
 def _open(sign: bool, file: str) -> Opened:
     try:
-        with open(file, "rb") as stream:  # noqa: PTH123
-            content = stream.read()
-        image = open_image(content, duplicates.SIDE)
+        image = open_image(content := content_of(file), duplicates.SIDE)
     except (OSError, UnreadableImageError) as error:
         fault = "missing" if isinstance(error, FileNotFoundError) else str(error)
         return Opened("", np.empty(0), fault=fault)

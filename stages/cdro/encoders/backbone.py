@@ -15,6 +15,7 @@ from cdro.storage.records import Record
 OF_INPUT = ("input", "hue", "spectrum")  # which need no backbone
 CORNERS = "corners"  # a depth of a pretrained backbone that sees the whole image
 LAYOUT = "layout"  # a depth of a frozen one, for heads alone
+Integers = Literal["int8", "int7"]  # the second has weights of 7 bits, as AVX2 needs
 DEPTHS = 5
 GRAPH = "graph.onnx"
 
@@ -36,7 +37,7 @@ class Architecture(Record):
     depths: list[str]
     width: int  # of the penultimate layer
     frozen: bool
-    int8: bool = False  # whether its features survive 8-bit matrix products
+    integers: list[Integers] = []  # the matrix products that its features survive
 
 
 @dataclass(frozen=True)

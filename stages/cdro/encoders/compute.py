@@ -14,7 +14,7 @@ from typing import Literal, Self
 import numpy as np
 
 from cdro.core.errors import CdroError
-from cdro.encoders.backbone import Backbone
+from cdro.encoders.backbone import Backbone, Integers
 from cdro.encoders.settings import ComputeSettings
 from cdro.encoders.world import World
 
@@ -102,9 +102,11 @@ def _runs_on(device: str) -> bool:
         return False
 
 
-def has_fast_int8() -> bool:
-    """Whether the CPU has bfloat16 or AVX2, which newer NumPy counts in x86's third level."""
-    return bool({"AVX2", "X86_V3"} & {*instructions()}) or has_fast_bfloat16("cpu")
+def fast_integers() -> Integers | None:
+    """The CPU's, if it has bfloat16 or AVX2, which newer NumPy counts in x86's third level."""
+    if has_fast_bfloat16("cpu"):
+        return "int8"
+    return "int7" if {"AVX2", "X86_V3"} & {*instructions()} else None
 
 
 def has_fast_bfloat16(device: str) -> bool:

@@ -11,7 +11,7 @@ import safetensors.numpy
 from cdro.core.arrays import PENULTIMATE, Floats, Ints, Pixels, chunks
 from cdro.data.image_sets import Images, decoded
 from cdro.encoders.backbone import OF_INPUT, Backbone
-from cdro.encoders.compute import HAS_OPENVINO, Compute, has_fast_int8
+from cdro.encoders.compute import HAS_OPENVINO, Compute, fast_integers
 from cdro.encoders.features import gather, regrouped
 from cdro.encoders.pixels import of_input
 from cdro.encoders.settings import ComputeSettings
@@ -35,8 +35,9 @@ class Encoder:
         on_cpu = self.compute.device == "cpu"
         runnable = HAS_OPENVINO and backbone.graph is not None
         self.by_graph = on_cpu and runnable and not self.compute.compile
-        free = self.by_graph and settings.precision == "auto" and has_fast_int8()
-        self.precision = "int8" if free and backbone.architecture.int8 else self.compute.dtype
+        fast = fast_integers() if self.by_graph and settings.precision == "auto" else None
+        survives = fast in backbone.architecture.integers
+        self.precision = fast if fast and survives else self.compute.dtype
         # A CPU is fastest when a batch's activations fit in its cache, and a GPU when it is full.
         pixels = 2**17 if self.by_graph else 2**18 if on_cpu else 2**23
         self.batch_size = max(pixels // self.geometry.size**2, 1)

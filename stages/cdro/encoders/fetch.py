@@ -10,7 +10,7 @@ from cdro.core.arrays import PENULTIMATE
 from cdro.core.errors import CdroError, first_line
 from cdro.data.levels import Scale
 from cdro.encoders.backbone import CORNERS, LAYOUT, Architecture, Backbone, lenet
-from cdro.encoders.compute import HAS_OPENVINO, has_fast_int8, instructions
+from cdro.encoders.compute import HAS_OPENVINO, fast_integers, instructions
 from cdro.encoders.settings import ModelSettings
 from cdro.runtime.fingerprint import code_behind, digest
 from cdro.storage.cache import open_cache
@@ -93,7 +93,7 @@ def with_graph(backbone: Backbone) -> Backbone:
     """A graph takes seconds to make, and serves any weights."""
     if not HAS_OPENVINO:
         return backbone
-    from cdro.encoders.graph import graph_of, survives_int8
+    from cdro.encoders.graph import graph_of, survives
 
     layers = backbone.architecture.model_dump(include={"library", "config", "mean", "std"})
     key = digest(layers, backbone.architecture.geometry.size, code_behind(__file__))
@@ -103,6 +103,9 @@ def with_graph(backbone: Backbone) -> Backbone:
     if not content:
         return backbone
     backbone = replace(backbone, graph=np.frombuffer(content, np.uint8))
-    about = backbone.architecture
-    int8 = about.frozen and has_fast_int8() and survives_int8(backbone)
-    return replace(backbone, architecture=about.model_copy(update={"int8": int8}))
+    about, own = backbone.architecture, fast_integers()
+    if not (about.frozen and own and survives(backbone, own)):
+        return backbone
+    # The model may predict on a processor of the other kind. What survives 7 bits survives 8.
+    kinds = ["int8", "int7"] if own == "int7" or survives(backbone, "int7") else ["int8"]
+    return replace(backbone, architecture=about.model_copy(update={"integers": kinds}))

@@ -12,7 +12,7 @@ from torch import nn
 
 from cdro.core.arrays import Floats, Pixels
 from cdro.core.moments import unit
-from cdro.encoders.backbone import Backbone
+from cdro.encoders.backbone import Backbone, Integers
 from cdro.encoders.body import OF_EARLY_BLOCK, for_inference
 from cdro.encoders.pixels import probe
 
@@ -62,17 +62,18 @@ def graph_of(backbone: Backbone) -> bytes:
         return b""
 
 
-def survives_int8(backbone: Backbone) -> bool:
+def survives(backbone: Backbone, kind: Integers) -> bool:
     """Whether it has matrix products to speed up, and every depth's features then stay alike."""
     from cdro.encoders.openvino_runner import OpenVinoRunner
 
     sizes = [(weight.ndim == 2, weight.size) for weight in backbone.weights.values()]
     if np.average([flat for flat, _ in sizes], weights=[size for _, size in sizes]) < 0.5:
         return False
-    depths, images = backbone.architecture.depths, probe(4, backbone.architecture.geometry.size)
+    about = backbone.architecture
+    depths, images = [*about.depths, *OF_EARLY_BLOCK], probe(4, about.geometry.size)
     with torch.no_grad():
         exact = for_inference(backbone, depths)(torch.from_numpy(images))
-    rounded = OpenVinoRunner(backbone, depths, "int8", 4).compiled(4)(images).values()
+    rounded = OpenVinoRunner(backbone, depths, kind, 4).compiled(4)(images).values()
     pairs = zip(exact, rounded, strict=True)
     return all(np.vecdot(unit(a.numpy()), unit(b)).mean() > COSINE for a, b in pairs)
 

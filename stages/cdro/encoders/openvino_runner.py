@@ -4,13 +4,13 @@ import os
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from cdro.core.arrays import Floats, Pixels
 from cdro.core.errors import CdroError
-from cdro.encoders.backbone import Backbone
+from cdro.encoders.backbone import Backbone, Integers
 from cdro.encoders.compute import has_fast_bfloat16, instructions
 from cdro.encoders.openvino_library import CORE, openvino
 from cdro.encoders.pixels import padded, probe
@@ -68,8 +68,8 @@ class OpenVinoRunner:
                 weight.output(0).replace(openvino.op.Constant(values).output(0))
             model = openvino.Model([whole.output(d).get_node() for d in self.depths], [images])
             model.reshape([size, self.side, self.side, 3])
-            if self.precision == "int8":
-                quantise(model, narrow=not has_fast_bfloat16("cpu"))
+            if self.precision in get_args(Integers):
+                quantise(model, narrow=self.precision == "int7")
             return Compiled(CORE.compile_model(model, "CPU", self._options), self.depths)
         except (RuntimeError, KeyError) as error:
             cause = (
@@ -81,7 +81,7 @@ class OpenVinoRunner:
     def _options(self) -> dict[str, object]:
         limit = os.environ.get("OMP_NUM_THREADS", "")  # which torch and NumPy also keep to
         threads = int(limit) if limit.isdecimal() else 0
-        halve = self.precision != "float32" and has_fast_bfloat16("cpu")  # all but 8-bit products
+        halve = self.precision in ("bfloat16", "int8") and has_fast_bfloat16("cpu")
         return {
             "INFERENCE_PRECISION_HINT": "bf16" if halve else "f32",
             "INFERENCE_NUM_THREADS": threads,

@@ -1,6 +1,7 @@
 """The tuned rule: fit the concept at every depth, and keep the fit that earns the most trust."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy.linalg import helmert
@@ -15,6 +16,7 @@ from cdro.groups.cavs import Cavs, Fit, Refitter, Space, joint_cavs, sample_to_f
 from cdro.groups.mislabels import LabelCheck, Rivals, check_labels
 from cdro.groups.mixture import TAILS
 from cdro.groups.trust import Reading, agreement, score_of
+from cdro.runtime.parallel import side_by_side
 
 # Below this, the data does not show the concept. A search finds images that differ in some way that
 # the data has, whatever its words were, and so must earn more.
@@ -99,15 +101,16 @@ def fit_joint_rule(
         unchecked = np.log(score.separation * score.match + 1e-12)
         return score.separation >= least_separation, unchecked + fit.evidence / UNCHECKED
 
-    best, readings = [], list[Reading]()
-    for depth, refitter in refitters.items():
-        fits = map(refitter.fit, {guess.tobytes(): guess for guess in guesses[depth]}.values())
+    def read_at(depth: str) -> tuple[tuple[DepthScore, Fit], list[Reading]]:
+        """The best fit, and what each first guess leads to."""
+        fits = map(refitters[depth].fit, {own.tobytes(): own for own in guesses[depth]}.values())
         tried = [(score_of(depth, fit, refitters, cavs), fit) for fit in fits]
-        readings += [(merit(own)[1], own[1].posterior.argmax(axis=1)) for own in tried]
-        best.append(max(tried, key=merit))
+        return max(tried, key=merit), [(merit(t)[1], t[1].posterior.argmax(axis=1)) for t in tried]
+
+    best, readings = zip(*side_by_side(read_at, [*spaces]), strict=True)
     score, fit = max(best, key=merit)
     if len(spaces) > 1 and concept.origin == "given":  # trust in a search is calibrated without it
-        agreed = agreement(fit.posterior.argmax(axis=1), readings, labels)
+        agreed = agreement(fit.posterior.argmax(axis=1), [*chain(*readings)], labels)
         score = score.model_copy(update={"agreement": agreed})
     fit = replace(fit, posterior=fit.mixture.rescaled(fit.scores, labels, fit.posterior, known))
     values = fit.posterior.argmax(axis=1)

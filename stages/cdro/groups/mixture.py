@@ -78,8 +78,10 @@ class Mixture:
         return np.hstack([np.einsum("vwi,vwi->vi", z, z) for z in whitened]).T
 
     def _log_density(self, distances: Floats) -> Floats:
-        spread = np.linalg.slogdet(self.covariances).logabsdet
-        return -((TAILS + self.means.shape[1]) * np.log1p(distances / TAILS) + spread) / 2
+        """But for a constant. In float32, whose logarithms and exponentials are vectorised."""
+        spread = np.linalg.slogdet(self.covariances).logabsdet.astype(np.float32)
+        logs = np.log(np.add(distances, TAILS, dtype=np.float32))
+        return logs * (-(TAILS + self.means.shape[1]) / 2) - spread / 2
 
 
 def _typicality(distances: Floats, width: int) -> Floats:
@@ -110,5 +112,5 @@ def with_known(posterior: Floats, known: Ints) -> Floats:
 
 def _bayes(log_density: Floats, labels: Ints, posterior: Floats) -> Floats:
     """The next posterior, with each class's shares of the values counted from the last one."""
-    log_shares = SHARPNESS * np.log(sums_by(posterior, labels) + 0.5)
+    log_shares = SHARPNESS * np.log(sums_by(posterior, labels) + 0.5, dtype=log_density.dtype)
     return softmax(log_density + log_shares.T[:, labels].T, axis=1)

@@ -9,6 +9,7 @@ from multiprocessing import current_process
 from pathlib import Path
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from cdro.core.arrays import chunks
@@ -27,6 +28,12 @@ def in_parallel(
     """Results in order, a batch at a time, with the next two under way while each is in use."""
     with ThreadPoolExecutor(THREADS) as pool:
         yield from _in_order(pool, work, items, size)
+
+
+def side_by_side(work: Callable[[In], Out], items: Sequence[In]) -> list[Out]:
+    """For a few long jobs in NumPy, which uses one core. BLAS's threads would be in the way."""
+    with threadpool_limits(1 if len(items) > 1 else None), ThreadPoolExecutor(THREADS) as pool:
+        return [*pool.map(work, items)]
 
 
 def over_files(
