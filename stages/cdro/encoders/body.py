@@ -105,6 +105,14 @@ def _bands(maps: Tensor, axis: int) -> Tensor:
 OF_EARLY_BLOCK = {CORNERS: corners, LAYOUT: layout}
 
 
+def _halved(maps: Tensor) -> Tensor:
+    """Max pooling. torch's also notes where each maximum was, which only gradients need."""
+    if maps.requires_grad:
+        return max_pool2d(maps, 2)
+    rows = torch.maximum(maps[:, :, ::2], maps[:, :, 1::2])
+    return torch.maximum(rows[..., ::2], rows[..., 1::2])
+
+
 class LeNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -115,7 +123,7 @@ class LeNet(nn.Module):
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         # ReLU commutes with max pooling, and after it has a quarter of the work.
-        conv1 = max_pool2d(self.conv1(images), 2).relu()
-        conv2 = max_pool2d(self.conv2(conv1), 2).relu()
+        conv1 = _halved(self.conv1(images)).relu()
+        conv2 = _halved(self.conv2(conv1)).relu()
         fc1 = self.fc1(conv2.flatten(1)).relu()
         return {"conv1": conv1, "conv2": conv2, "fc1": fc1, "penultimate": self.fc2(fc1).relu()}
