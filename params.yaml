@@ -66,6 +66,7 @@ labels:  # Inferring the groups
   rule: preset              # joint or published
   depth: preset             # to read concepts at, if not the rule's choice
   known: preset             # a table of paths and values that you have checked
+  vouched: false            # whether you know every class label to be right
 
 dro:  # Training the robust model
   optimizer: preset         # sgd, adam or adamw

@@ -169,6 +169,16 @@ def test_a_group_whose_class_is_hard_to_see_is_not_taken_for_wrong_labels(tmp_pa
     assert (result.metrics["shortcut"], result.metrics["fixed"]) == ("used", "partly")
 
 
+def test_labels_that_are_vouched_for_make_groups_though_the_class_is_all_but_invisible():
+    X, y, _, concepts, fresh = skewed(count=2000, signal=1)
+    doubted, vouched = (
+        cdro.fit(X, y, concepts=concepts, settings={"labels.vouched": own}) for own in (False, True)
+    )
+    assert "labels.vouched" in str(doubted)
+    assert (doubted.metrics["shortcut"], vouched.metrics["shortcut"]) == ("cannot tell", "used")
+    assert fresh(vouched.model).min() > fresh(doubted.model).min() + 0.1
+
+
 def test_a_group_that_is_only_wrong_labels_is_not_learned(tmp_path):
     X, y, values, concepts, fresh = skewed(count=3000, rate=0.1, signal=2.5)
     kept = (y == 0) | (values == 1)

@@ -47,7 +47,8 @@ def why_not_shown(finding: Detection) -> str:
     if finding.like_class:
         return (
             "The images that break the pattern look just like other classes, so their labels may "
-            "be wrong, or the concept may be the class itself. Add some that truly break it."
+            "be wrong, or the concept may be the class itself. Add some that truly break it, or if "
+            "you know that every label is right, set labels.vouched=true."
         )
     return (
         "The images do not show this concept clearly, or it never varies within a class. More concept "

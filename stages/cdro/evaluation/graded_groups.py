@@ -43,7 +43,8 @@ class GradedGroups:
         if count := assignment.mislabelled.sum():
             notes.append(
                 f"{counted(count, 'label is', 'labels are')} probably wrong. Such images look just "
-                "like another class, and are in no group. groups/mislabelled.csv lists them."
+                "like another class, and are in no group. groups/mislabelled.csv lists them. "
+                "If they are right, set labels.vouched=true."
             )
         if count := assignment.doubtful.sum():
             notes.append(
