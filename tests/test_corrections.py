@@ -38,7 +38,17 @@ def test_inference_learns_from_checked_values_about_other_images(case, tmp_path)
     assert not np.allclose(before, after, atol=1e-3)
 
 
-def test_checked_values_overrule_a_depth_that_only_seems_to_show_the_concept(tmp_path):
+def test_the_review_has_images_that_one_depth_is_sure_of_and_another_contradicts(tmp_path):
+    depths, y, true, given = two_depths()
+    (first := cdro.audit(depths, y, **given)).save(tmp_path)
+    review = pd.read_csv(tmp_path / "groups/review.csv").path[:50]
+    wrong = first.groups.place != true
+    assert first.groups.confidence[review].median() > 0.99
+    assert wrong.mean() < 0.4 < 0.9 < wrong[review].mean()
+
+
+def two_depths():
+    """The early one shows something else, which passes for the concept."""
     X, y, values, concepts, _ = skewed(rate=0.2, shortcut=5)
     rng = np.random.default_rng(1)
     other = y ^ (rng.random(1000) < 0.2)  # which goes with the value among the concept images alone
@@ -47,9 +57,17 @@ def test_checked_values_overrule_a_depth_that_only_seems_to_show_the_concept(tmp
         name: {"early": embedded(rng, np.full(20, 20), np.full(20, v)), "penultimate": own}
         for v, (name, own) in enumerate(concepts["place"].items())
     }
-    true = np.array(["v0", "v1"])[values]
+    return (
+        depths,
+        y,
+        np.array(["v0", "v1"])[values],
+        {"concepts": {"place": shown}, "predictions": y},
+    )
+
+
+def test_checked_values_overrule_a_depth_that_only_seems_to_show_the_concept(tmp_path):
+    depths, y, true, given = two_depths()
     pd.DataFrame({"path": range(50), "place": true[:50]}).to_csv(tmp_path / "k.csv", index=False)
-    given = {"concepts": {"place": shown}, "predictions": y}
     before, after = (
         np.mean(cdro.audit(depths, y, **given, settings={"labels.known": k}).groups.place == true)
         for k in (None, tmp_path / "k.csv")

@@ -30,7 +30,9 @@ def judged(sizes, plain, robust=None, units=None, validation=None, kept=False):
     names, none = ["female", "male"], np.zeros(len(ids), bool)
     shown = Detection(shown=True, depth="")
     inferred = {
-        "gender": InferredAttribute(names, shown, np.eye(2)[values], None, None, none, none, none)
+        "gender": InferredAttribute(
+            names, shown, np.eye(2)[values], None, None, None, none, none, none
+        )
     }
     data = Dataset(index, Truth({"gender": Attribute(names, values)}, []), ImageFiles([], []))
     return evaluate(data, Assignment(inferred), {}, found, Origin("DRO", kept_plain=kept), "")

@@ -48,6 +48,7 @@ class InferredAttribute:
     values: list[str]
     detection: Detection
     posterior: Floats  # (images, values)
+    doubt: Floats  # the chance that each image's value is wrong
     similarity: Floats  # (images, values): the position along each value's CAV
     components: Floats  # the training images' mixture along each CAV; see `JointRule.components`
     mislabelled: Flags  # the images whose class label is plainly wrong
@@ -81,8 +82,7 @@ class Assignment:
     @property
     def doubt(self) -> Floats:
         """The number of wrong values that each image is expected to have, unshown attributes' too."""
-        others = (np.sort(own.posterior)[:, :-1].sum(axis=1) for own in self.inferred.values())
-        return np.sum([*others], axis=0)
+        return np.sum([own.doubt for own in self.inferred.values()], axis=0)
 
     @property
     def mislabelled(self) -> Flags:

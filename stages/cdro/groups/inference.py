@@ -45,10 +45,13 @@ def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes
         checked = known[name].codes if name in known else np.full(len(index), UNKNOWN)
         detection = rule.detection.model_copy(update={"checked": int(np.sum(checked != UNKNOWN))})
         posterior = with_known(posterior, checked)
+        doubt = np.sort(posterior)[:, :-1].sum(axis=1)
+        if isinstance(rule, JointRule):
+            doubt[train[rule.fitted]] = rule.doubt
         curves = rule.components(scores[train])
         flags = _label_flags(rule, index, features, posterior.argmax(axis=1))
         inferred[name] = InferredAttribute(
-            rule.values, detection, posterior, scores, curves, **flags
+            rule.values, detection, posterior, doubt, scores, curves, **flags
         )
     return Assignment(inferred)
 

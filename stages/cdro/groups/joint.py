@@ -15,7 +15,7 @@ from cdro.groups.assignment import DepthScore, Detection
 from cdro.groups.cavs import Cavs, Fit, Refitter, Space, joint_cavs, sample_to_fit, spaces_of
 from cdro.groups.mislabels import LabelCheck, Rivals, check_labels
 from cdro.groups.mixture import TAILS
-from cdro.groups.trust import Reading, agreement, score_of
+from cdro.groups.trust import Reading, agreement, doubt_in, score_of
 from cdro.runtime.parallel import side_by_side
 
 # Below this, the data does not show the concept. A search finds images that differ in some way that
@@ -40,6 +40,7 @@ class JointRule:
     scale: Floats
     fit: Fit
     fitted: Ints  # which of the training images the fit saw
+    doubt: Floats  # in their values
     check: LabelCheck  # of their class labels
     rivals: Rivals | None  # which checks those of other images
 
@@ -105,12 +106,13 @@ def fit_joint_rule(
         """The best fit, and what each first guess leads to."""
         fits = map(refitters[depth].fit, {own.tobytes(): own for own in guesses[depth]}.values())
         tried = [(score_of(depth, fit, refitters, cavs), fit) for fit in fits]
-        return max(tried, key=merit), [(merit(t)[1], t[1].posterior.argmax(axis=1)) for t in tried]
+        return max(tried, key=merit), [(merit(t)[1], t[1].posterior) for t in tried]
 
-    best, readings = zip(*side_by_side(read_at, [*spaces]), strict=True)
+    best, by_depth = zip(*side_by_side(read_at, [*spaces]), strict=True)
+    readings = [*chain(*by_depth)]
     score, fit = max(best, key=merit)
     if len(spaces) > 1 and concept.origin == "given":  # trust in a search is calibrated without it
-        agreed = agreement(fit.posterior.argmax(axis=1), [*chain(*readings)], labels)
+        agreed = agreement(fit.posterior.argmax(axis=1), readings, labels)
         score = score.model_copy(update={"agreement": agreed})
     fit = replace(fit, posterior=fit.mixture.rescaled(fit.scores, labels, fit.posterior, known))
     values = fit.posterior.argmax(axis=1)
@@ -123,8 +125,8 @@ def fit_joint_rule(
     if checking:
         check, rivals = check_labels(features[[*features][-1]][rows], classes, values, units)
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD)
-    found = varies and score.trust >= LEAST_TRUST[concept.origin]
-    clear = found or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
+    trusted = varies and score.trust >= LEAST_TRUST[concept.origin]
+    clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
     apart = _apart(spaces[clearest], cavs[clearest])
     votes = spaces[clearest].class_means @ cavs[clearest].weights
     usual = (votes - votes.mean(axis=0)).argmax(axis=1)
@@ -140,9 +142,8 @@ def fit_joint_rule(
         scores=[score if own.depth == score.depth else own for own, _ in best],
     )
     space = spaces[score.depth]
-    return JointRule(
-        concept.values, detection, space.centre, space.scale, fit, fitted, check, rivals
-    )
+    found = fit, fitted, doubt_in(values, readings), check, rivals
+    return JointRule(concept.values, detection, space.centre, space.scale, *found)
 
 
 def _apart(space: Space, cavs: Cavs) -> float:

@@ -33,7 +33,11 @@ def save_groups(folder: Path, assignment: Assignment, index: Index) -> None:
 
 
 def to_review(assignment: Assignment, index: Index) -> Ints:
-    """The images that training uses whose values are most in doubt, worst first."""
+    """Images that training uses, drawn by the square of the doubt in their values.
+
+    The most doubtful alone would all lie on one boundary, and say nothing of mistakes elsewhere.
+    """
     rows, doubt = np.union1d(index.training, index.validation), assignment.doubt
     rows = rows[doubt[rows] > 0]
-    return rows[np.argsort(-doubt[rows], kind="stable")[:REVIEWED]]
+    lots = 2 * np.log(doubt[rows]) + np.random.default_rng(0).gumbel(size=len(doubt))[rows]
+    return rows[np.argsort(-lots)[:REVIEWED]]

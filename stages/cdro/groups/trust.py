@@ -1,5 +1,7 @@
 """How far a reading of the concept can be trusted, with no true values to compare it with."""
 
+from functools import reduce
+
 import numpy as np
 from scipy.special import entr, softmax
 
@@ -10,7 +12,7 @@ from cdro.groups.assignment import DepthScore
 from cdro.groups.cavs import Cavs, Fit, Refitter
 
 Refitters = dict[str, Refitter]  # by depth
-Reading = tuple[float, Ints]  # the log of its merit, and each image's value
+Reading = tuple[float, Floats]  # the log of its merit, and its posterior
 WIDE = 40  # features, from which a depth has a full say
 
 
@@ -44,7 +46,17 @@ def agreement(chosen: Ints, readings: list[Reading], labels: Ints) -> float:
 
     Each counts by the square of its merit, so a mark that only one depth can see is not outvoted.
     """
-    values = np.eye(max(own.max() for _, own in readings) + 1, dtype=np.float32)
+    values = np.eye(readings[0][1].shape[1], dtype=np.float32)
     ours = centred(values[chosen], labels)
-    cosines = [cosine(ours, centred(values[own], labels)) for _, own in readings]
+    cosines = [cosine(ours, centred(values[own.argmax(axis=1)], labels)) for _, own in readings]
     return max(float(softmax([2 * merit for merit, _ in readings]) @ cosines), 0)
+
+
+def doubt_in(chosen: Ints, readings: list[Reading]) -> Floats:
+    """The chance of each `chosen` value being wrong, by the best readings together.
+
+    One alone is sure of its worst mistakes, such as taking a whole cluster for a minority.
+    """
+    says = softmax([4 * merit for merit, _ in readings])
+    together = reduce(np.add, (say * own for say, (_, own) in zip(says, readings, strict=True)))
+    return np.sum(together, axis=1, where=np.arange(together.shape[1]) != chosen[:, None])
