@@ -1,5 +1,5 @@
-# Each stage depends on earlier outputs; on its section of the settings, with a hash of any files that
-# those name; and on the modules and libraries that it imports. configure writes the last two.
+# Each stage depends on its files, on its section of the settings, and through artifacts/code on the
+# modules and library releases that it imports. configure writes the last two, and always runs.
 
 stages:
   configure:
@@ -13,6 +13,8 @@ stages:
   prepare:
     cmd: python stages/prepare.py
     deps:
+      - ${data.root}
+      - ${data.images}
       - artifacts/settings/data.json
       - artifacts/code/prepare.json
     outs:
@@ -22,6 +24,7 @@ stages:
   fetch_backbone:
     cmd: python stages/fetch_backbone.py
     deps:
+      - ${model.weights}
       - artifacts/settings/model.json
       - data/prepared/levels.safetensors
       - artifacts/code/fetch_backbone.json
@@ -30,6 +33,7 @@ stages:
   generate_concepts:
     cmd: python stages/generate_concepts.py
     deps:
+      - ${concepts.folder}
       - artifacts/settings/concepts.json
       - data/prepared/dataset.safetensors
       - artifacts/code/generate_concepts.json

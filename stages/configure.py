@@ -1,7 +1,7 @@
-"""Check params.yaml, and write down what each stage's result depends on besides earlier outputs.
+"""Check params.yaml, and write down what each stage's result depends on besides its files.
 
-That is one small file for each section of the settings, with a hash of the files and models that it
-names, and one for each stage's code and libraries. So this stage always runs.
+That is one small file for each section of the settings, and one for each stage's code and libraries.
+DVC cannot watch libraries or the hub, so this stage always runs. Others rerun if their files change.
 """
 
 import os

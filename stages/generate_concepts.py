@@ -4,8 +4,11 @@ from pkgutil import resolve_name
 
 import pipeline as at
 from cdro.concepts.collect import collect_concepts
+from cdro.project.watched import refuse_links
 
 settings = at.SETTINGS["concepts"].load()
+if settings.folder:
+    refuse_links(settings.folder, settings.folder)
 dataset = at.DATASET.load()
 if settings.source == "discover":
     # The settings' fingerprint then covers these sections and that code, which no other source needs.

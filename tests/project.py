@@ -99,8 +99,9 @@ class Project:
         """The files that stand where its outputs go, finished or not."""
         declared = STAGES[stage]["outs"] + STAGES[stage].get("metrics", [])
         paths = [self / (out if isinstance(out, str) else next(iter(out))) for out in declared]
-        places = (place for p in paths for place in (p, Path(f"{p}.partial")))
-        return [Path(file) for place in places for file, _ in files_in(place)]
+        return [
+            file for p in paths for place in (p, Path(f"{p}.partial")) for file in files_in(place)
+        ]
 
     def experiment(self, name):
         return self.run(

@@ -1,7 +1,9 @@
 """`cdro` as users call it, and the tutorial as it is written."""
 
 import io
+import json
 import re
+import shutil
 import sys
 import zipfile
 
@@ -50,6 +52,24 @@ def test_the_tutorial_runs_as_written(tutorial):
     compared = pd.read_csv(io.StringIO(tutorial.run("cdro", "compare", "--csv", "--plot", "a.svg")))
     assert compared[["method", "seeds"]].values.tolist() == [["concept_dro", 1], ["reweight", 1]]
     assert "reweight" in (tutorial / "a.svg").read_text()
+
+
+@pytest.mark.slow
+def test_dvc_sees_changed_added_and_removed_images(tutorial):
+    def stale(stage):
+        return stage in json.loads(tutorial.run("dvc", "status", "--json", stage))
+
+    photo, concept = tutorial / "../photos/bar/1.jpg", tutorial / "../concepts/backdrop/lawn/1.jpg"
+    kept = photo.read_bytes()
+    for change in (photo.unlink, lambda: photo.write_bytes(concept.read_bytes())):
+        change()
+        assert stale("prepare")
+    photo.write_bytes(kept)
+    assert not stale("prepare")
+    shutil.copy(concept, photo.with_name("new.jpg"))
+    shutil.copy(photo, concept)
+    assert stale("prepare")
+    assert stale("generate_concepts")
 
 
 def test_a_queued_run_finds_images_that_git_ignores(tmp_path):
@@ -160,9 +180,10 @@ def test_a_projects_first_experiment_gives_no_warning(tmp_path):
 def test_a_first_run_hashes_each_large_input_in_one_way(tmp_path):
     from dvc.repo import Repo
 
-    init(tmp_path)
+    make_concepts(tmp_path / "my ideas, é")
+    init(tmp_path, concepts=tmp_path / "my ideas, é")
     with Repo(str(tmp_path)) as repo:
         deps = [dep for stage in repo.index.stages for dep in stage.deps]
     large = [dep for dep in deps if not dep.def_path.endswith((".json", ".yaml"))]
-    assert "artifacts/encoded" in [dep.def_path for dep in large]
+    assert "my ideas, é" in [dep.def_path for dep in large]
     assert {dep.hash_name for dep in large} == {"md5"}

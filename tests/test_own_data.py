@@ -197,10 +197,10 @@ def test_too_many_classes_are_refused_before_any_image_is_read(tmp_path, monkeyp
         prepare(tmp_path)
 
 
-def test_linked_folders_are_read_even_if_they_lead_back(tmp_path):
+def test_a_linked_folder_that_dvc_would_not_watch_is_refused(tmp_path):
     make_photos(tmp_path / "real", 8)
     (tmp_path / "links").mkdir()
     for name in ("bar", "disc"):
         (tmp_path / "links" / name).symlink_to(tmp_path / "real" / name)
-        (tmp_path / "real" / name / "up").symlink_to(tmp_path / "links")
-    assert len(prepare(tmp_path / "links").index) == 8
+    with pytest.raises(CdroError, match="is a link to a folder"):
+        prepare(tmp_path / "links")

@@ -1,8 +1,6 @@
 """What makes a stage run again, and what must not."""
 
-import os
 import shutil
-from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -45,40 +43,6 @@ def configured(project):
 
 def changed(before, after):
     return {name for name in before if before[name] != after[name]}
-
-
-def rewritten_under_its_old_time(file):
-    before = file.stat()
-    file.write_bytes(file.read_bytes()[::-1])
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
-@pytest.mark.parametrize("linked", [False, True])
-@pytest.mark.parametrize(
-    ("section", "folder"), [("data", "data/raw/bar"), ("concepts", "data/concepts/backdrop/lawn")]
-)
-def test_changed_added_and_removed_files_are_noticed(project, tmp_path, section, folder, linked):
-    if linked:
-        (project / folder).symlink_to((project / folder).rename(tmp_path / "elsewhere"))
-    file, before = project / folder / "1.jpg", configured(project)
-    shutil.copy(file, kept := tmp_path / "kept.jpg")
-    for change in (
-        rewritten_under_its_old_time,
-        lambda file: shutil.copy(file, file.with_name("new.jpg")),
-        lambda file: file.rename(file.with_name("new.jpg")),
-        Path.unlink,
-    ):
-        change(file)
-        assert changed(before, configured(project)) == {f"settings/{section}"}
-        file.with_name("new.jpg").unlink(missing_ok=True)
-        shutil.copy(kept, file)
-        assert configured(project) == before
-
-
-def test_files_that_nobody_touched_are_not_read_again(project, monkeypatch):
-    before = fingerprint.content_digest(project / "data/raw")
-    monkeypatch.delattr(fingerprint, "_hash_of")
-    assert fingerprint.content_digest(project / "data/raw") == before
 
 
 def test_a_backbones_folder_changed_in_place_is_noticed(project):

@@ -37,4 +37,4 @@ class ConceptSettings(Record):
     model_fingerprint: str = ""  # the search model's
     figure: str = ""  # what is drawn: swatches, shapes or letters
     painted: dict[str, list[str]] = {}  # the values to paint on it
-    fingerprint: str = ""  # of the generator, the model that discovery trains, or the folder
+    fingerprint: str = ""  # of the generator, the model that discovery trains, and unwatched files

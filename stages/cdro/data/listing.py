@@ -15,7 +15,6 @@ from cdro.core.errors import some
 from cdro.core.text import counted
 from cdro.data.images import FORMATS
 from cdro.data.masks import masks_among
-from cdro.storage.files import walk
 
 IMAGES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif"}
 IMAGES |= {".tif", ".tiff", ".ppm", ".pgm", ".pbm"}
@@ -57,9 +56,9 @@ class Listing:
         """At any depth, without hidden files and folders, or results that `fit` saved there."""
         found: list[str] = []
         top = len(os.path.join(self.folder, ""))  # noqa: PTH118
-        for parent, folders, names in walk(self.folder):
+        for parent, folders, names in os.walk(self.folder, followlinks=True):
             ours = "report.html" in names and Path(parent, "evaluation/result.json").exists()
-            folders[:] = (n for n in folders if not (ours or HIDDEN.match(n)))
+            folders[:] = (n for n in folders if not (ours or HIDDEN.match(n) or _loops(parent, n)))
             above = f"{parent[top:]}/".replace(os.sep, "/").lstrip("/")
             found += [above + name for name in names if not (ours or HIDDEN.match(name))]
         return sorted(found)
@@ -166,3 +165,8 @@ def stem_of(name: str) -> str:
     stem, suffix = posixpath.splitext(name)
     stem = stem if suffix in IMAGES or suffix in UNREADABLE or suffix == ".0" else name
     return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
+
+
+def _loops(parent: str, name: str) -> bool:
+    inner = Path(parent, name)
+    return inner.is_symlink() and Path(parent).resolve().is_relative_to(inner.resolve())

@@ -31,4 +31,4 @@ class DataSettings(Record):
     reader: str
     download: bool = False
     painted: dict[str, list[str]] = {}  # the values of each attribute that is painted on digits
-    fingerprint: str = ""  # of the files in `root` and `images`, in a project
+    fingerprint: str = ""  # of input files that DVC does not watch

@@ -1,5 +1,6 @@
 """`cdro init`."""
 
+import json
 import os
 import re
 import shutil
@@ -52,7 +53,7 @@ def make_project(folder: Path, params: Tree) -> None:
     # DVC would commit the user's images along with an experiment.
     inside = (path for path in inputs.values() if not Path(path).is_absolute())
     files[".gitignore"] += "".join(re.sub(r"([*?[\\ ])", r"\\\1", f"/{path}\n") for path in inside)
-    files["dvc.lock"] = _lock_before_any_run(files["dvc.yaml"])
+    files["dvc.lock"] = _lock_before_any_run(files["dvc.yaml"], PATHS | inputs)
     files |= {"params.yaml": new_params(params)} | {f"{p}/.gitkeep": "" for p in PATHS.values()}
     for name, text in files.items():
         save_text(folder / name, text)
@@ -66,11 +67,14 @@ def make_project(folder: Path, params: Tree) -> None:
     print(f"Made a project in {folder}. Go there, and run `dvc repro`.")
 
 
-def _lock_before_any_run(pipeline: str) -> str:
+def _lock_before_any_run(pipeline: str, paths: dict[str, str]) -> str:
     """`dvc exp run` warns of each output that has no hash, so each gets one that no file has.
 
     DVC would then take unlisted inputs for its version 2's, and hash them twice more in every stage.
     """
+    pipeline = re.sub(
+        r"\$\{(.+)\}", lambda m: json.dumps(paths[m[1]], ensure_ascii=False), pipeline
+    )
     stages = {}
     for name, stage in YAML(typ="safe").load(pipeline)["stages"].items():
         large = [dep for dep in stage.get("deps", []) if not dep.endswith(".json")]
@@ -82,7 +86,7 @@ def _lock_before_any_run(pipeline: str) -> str:
 
 
 def _survey(settings: DataSettings) -> dict[str, Path]:
-    """Say what the data holds. Returns the folder of its images, if runs must watch that too."""
+    """Say what the data holds. Returns the folder of its images, if DVC must watch that too."""
     source, root, images = custom.read(settings), settings.root, settings.images
     classes = some(sorted(source.table["label"].unique()))
     print(f"{len(source.table):,} images, of the classes {classes}.", *source.notes, sep="\n")

@@ -1,28 +1,25 @@
-"""The user's files, as a run watches them, and as a queued run finds them from its snapshot."""
+"""The user's files, as DVC watches them, and as a queued run finds them from its snapshot."""
 
 import subprocess
-from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
 from cdro.config.settings import Settings
 from cdro.core.errors import CdroError
 from cdro.project.params import MODELS, PATHS
-from cdro.runtime.fingerprint import content_digest
+from cdro.runtime.fingerprint import listing_digest
 from cdro.storage.files import files_in
 
 
 def locate_inputs(settings: Settings, workspace: Path) -> Settings:
-    """Check the paths, and fingerprint their files, for which DVC would take ten times as long.
-
-    A snapshot lacks git-ignored files, so those are read from `workspace`.
-    """
+    """Check the paths. A snapshot lacks git-ignored files, so those are read from `workspace`."""
     check_apart(settings, Path.cwd())
-    content_of = cache(content_digest)  # two settings often name one folder
     for name, path in _paths(settings).items():
-        found, (section, key) = _find(name, path, workspace), name.split(".")
-        fingerprint = getattr(settings, section).fingerprint + content_of(found)
-        settings = settings.updated(section, **{key: found}, fingerprint=fingerprint)
+        if (found := _find(name, path, workspace)) != path:
+            section, key = name.split(".")
+            fingerprint = getattr(settings, section).fingerprint + listing_digest(found)
+            settings = settings.updated(section, **{key: found}, fingerprint=fingerprint)
+            _stand_in(name, path)
     for section, key in (name.split(".") for name in MODELS):
         if (name := attrgetter(f"{section}.{key}")(settings)) and (workspace / name).is_dir():
             settings = settings.updated(section, **{key: str(workspace / name)})
@@ -59,5 +56,13 @@ def _find(setting: str, path: Path, workspace: Path) -> Path:
         raise CdroError(cause, "Add it to .gitignore, or `git add` it if that is what you want.")
     if original.resolve() == path.resolve():
         return path
-    here, there = ({f.removeprefix(str(at)) for f, _ in files_in(at)} for at in (path, original))
-    return path if path.exists() and there <= here else original.resolve()
+    here, there = ({f.relative_to(root) for f in files_in(root)} for root in (path, original))
+    return path if there <= here else original.resolve()
+
+
+def _stand_in(setting: str, path: Path) -> None:
+    """DVC wants a dependency to exist in the snapshot."""
+    if not path.resolve().is_relative_to(Path.cwd()):
+        raise CdroError(f"{setting}: a queued run cannot reach {path}.", "Give its full path.")
+    if not path.exists():
+        path.mkdir(parents=True)

@@ -9,7 +9,7 @@ from cdro.config.resolve import resolve
 from cdro.config.settings import DECLARED, Settings
 from cdro.data.listing import find_images
 
-# The user's files, which every run watches. Each default is a committed, empty folder.
+# The paths that DVC watches. A dependency must exist, so each default is a committed, empty folder.
 PATHS = {"data.root": "data/raw", "data.images": "data/raw"}
 PATHS |= {"concepts.folder": "data/concepts", "model.weights": "data/weights"}
 MODELS = "model.backbone", "concepts.generator", "concepts.search_model"  # hub ids, or folders

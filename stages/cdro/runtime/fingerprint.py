@@ -3,15 +3,12 @@
 import ast
 import hashlib
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 
-from cdro.core.errors import CdroError
-from cdro.storage.cache import open_cache
 from cdro.storage.files import files_in
 
 SOURCE = Path(__file__).parents[2]  # the folder that holds the package
@@ -26,8 +23,9 @@ def digest(*inputs: object) -> str:
     whole = hashlib.sha256()
     for item in inputs:
         if isinstance(item, Path):
-            for path, _ in files_in(item):
-                whole.update(_hash_of(path))
+            for path in files_in(item):
+                with path.open("rb") as file:
+                    whole.update(hashlib.file_digest(file, "sha256").digest())
         else:
             content = (
                 item.ravel().view(np.uint8).data
@@ -38,30 +36,10 @@ def digest(*inputs: object) -> str:
     return whole.hexdigest()[:32]
 
 
-def _hash_of(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        return hashlib.file_digest(file, "sha256").digest()
-
-
 def listing_digest(path: Path) -> str:
     """Changes when a file under `path` is added, removed or written to, and reads none of them."""
-    files = files_in(path)
-    return digest([(file.removeprefix(str(path)), s.st_size, s.st_mtime_ns) for file, s in files])
-
-
-def content_digest(path: Path) -> str:
-    """Of the names and contents of the files, which are read only if one has been touched since."""
-    marks = {
-        f: f"{s.st_size} {s.st_mtime_ns} {s.st_ctime_ns} {s.st_ino}" for f, s in files_in(path)
-    }
-    key = digest(str(path.resolve()), marks)
-    with suppress(CdroError, OSError), open_cache() as cache:
-        if found := cache.get(key, retry=True):
-            return found
-    found = digest([(file.removeprefix(str(path)), _hash_of(file)) for file in marks])
-    with suppress(CdroError, OSError), open_cache() as cache:
-        cache.set(key, found, retry=True)
-    return found
+    stats = ((file.relative_to(path), file.stat()) for file in files_in(path))
+    return digest([(str(name), stat.st_size, stat.st_mtime_ns) for name, stat in stats])
 
 
 def code_behind(module: str | Path) -> dict[str, str]:

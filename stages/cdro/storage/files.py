@@ -3,9 +3,8 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from stat import S_ISREG
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -76,21 +75,7 @@ def _without_version(content: dict[str, Any], path: Path) -> dict[str, Any]:
     return content
 
 
-def walk(folder: Path) -> Iterator[tuple[str, list[str], list[str]]]:
-    """As `os.walk`, in order, and through every link but one to a folder that it lies in."""
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not _loops(Path(parent, name)))
-        yield parent, folders, sorted(names)
-
-
-def _loops(inner: Path) -> bool:
-    above = (parent.resolve() for parent in inner.absolute().parents)
-    return inner.is_symlink() and any(own.is_relative_to(inner.resolve()) for own in above)
-
-
-def files_in(path: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """The file itself, or all those in the folder. As text, since there may be millions."""
-    for file in [str(path), *(f"{at}{os.sep}{n}" for at, _, names in walk(path) for n in names)]:
-        with suppress(OSError):  # a link to nothing
-            if S_ISREG((status := os.stat(file)).st_mode):  # noqa: PTH116
-                yield file, status
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or all those in the folder, in order."""
+    walked = (Path(d, name) for d, _, names in os.walk(path, followlinks=True) for name in names)
+    return sorted(filter(Path.is_file, [path, *walked]))
