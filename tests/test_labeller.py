@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -160,3 +164,19 @@ def test_features_that_are_not_numbers_and_too_few_images_are_named():
     X[3, 3] = np.nan
     with pytest.raises(cdro.CdroError, match="X should be finite numbers"):
         cdro.GroupLabeller().fit(X, y, concepts)
+
+
+def test_fits_that_overlap_in_time_leave_blas_its_threads():
+    script = """
+import concurrent.futures, time, threadpoolctl
+from cdro.runtime.parallel import side_by_side
+def after(seconds):
+    time.sleep(seconds)
+    side_by_side(time.sleep, [0.2, 0.2])
+before = threadpoolctl.threadpool_info()
+[*concurrent.futures.ThreadPoolExecutor(2).map(after, (0, 0.1))]
+assert before == threadpoolctl.threadpool_info()
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"OMP_NUM_THREADS": "2"}, check=True
+    )

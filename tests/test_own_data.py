@@ -204,3 +204,12 @@ def test_a_linked_folder_that_dvc_would_not_watch_is_refused(tmp_path):
         (tmp_path / "links" / name).symlink_to(tmp_path / "real" / name)
     with pytest.raises(CdroError, match="is a link to a folder"):
         prepare(tmp_path / "links")
+
+
+def test_linked_folders_that_lead_back_are_read_once(tmp_path):
+    make_photos(tmp_path / "real", 8)
+    (tmp_path / "links").mkdir()
+    for name in ("bar", "disc"):
+        (tmp_path / "links" / name).symlink_to(tmp_path / "real" / name)
+        (tmp_path / "real" / name / "up").symlink_to(tmp_path / "links")
+    assert len(read_dataset(DataSettings(reader="custom", root=tmp_path / "links")).index) == 8

@@ -168,5 +168,8 @@ def stem_of(name: str) -> str:
 
 
 def _loops(parent: str, name: str) -> bool:
+    """Whether it links to a folder that holds one of those on the way here."""
     inner = Path(parent, name)
-    return inner.is_symlink() and Path(parent).resolve().is_relative_to(inner.resolve())
+    ways = Path(parent), *Path(os.path.abspath(parent)).parents  # noqa: PTH100
+    passed = (folder.resolve() for folder in ways)
+    return inner.is_symlink() and any(own.is_relative_to(inner.resolve()) for own in passed)

@@ -11,7 +11,7 @@ class LabelSettings(Record):
     rule: Literal["published", "joint"] = setting("joint or published")
     depth: str | None = setting("to read concepts at, if not the rule's choice", None, "images")
     known: Path | None = setting("a table of paths and values that you have checked", None)
-    vouched: bool = setting("whether you know every class label to be right", False)
+    vouched: bool = setting("whether you know every class label to be right", False, "frozen body")
 
     seed: Seed = 0
     # A backbone that was trained on the shortcut may show nothing else, as if labels were wrong.

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import chain, islice
@@ -20,6 +21,7 @@ THREADS = min(os.cpu_count() or 1, 16)
 TINY = 4000  # bytes in a file
 # The files that repay starting processes: tiny ones, and any where threads would queue for Python.
 MANY, MANY_FOR_MANY_CORES = 30_000, 3000
+ALL_CORES = threading.Lock()  # of two limits on BLAS that overlap, the later would never be lifted
 
 
 def in_parallel(
@@ -31,8 +33,10 @@ def in_parallel(
 
 
 def side_by_side(work: Callable[[In], Out], items: Sequence[In]) -> list[Out]:
-    """For a few long jobs in NumPy, which uses one core. BLAS's threads would be in the way."""
-    with threadpool_limits(1 if len(items) > 1 else None), ThreadPoolExecutor(THREADS) as pool:
+    """For a few long jobs in NumPy, most of which uses one core."""
+    if len(items) == 1:
+        return [work(items[0])]
+    with ALL_CORES, threadpool_limits(1, "blas"), ThreadPoolExecutor(THREADS) as pool:
         return [*pool.map(work, items)]
 
 
