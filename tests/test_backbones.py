@@ -189,7 +189,7 @@ def test_a_model_is_not_run_in_integers_that_it_failed_in(tmp_path, monkeypatch)
     model = transformers.ViTModel(transformers.ViTConfig(**TINY))
     settings = ModelSettings(backbone=saved(tmp_path, model, transformers.ViTImageProcessor()))
     monkeypatch.setattr("cdro.encoders.fetch.fast_integers", lambda: "int8")
-    monkeypatch.setattr("cdro.encoders.graph.survives", lambda _, kind: kind == "int8")
+    monkeypatch.setattr("cdro.encoders.graph.safe_integers", lambda *_: ["int8"])
     backbone = fetch_backbone(settings)
     for kind in ("int8", "int7"):
         monkeypatch.setattr("cdro.encoders.encoder.fast_integers", lambda kind=kind: kind)

@@ -49,11 +49,12 @@ def resolve(params: object, embeddings: bool = False, project: Tree | None = Non
     cropping = {"resize", "squash"} & tree["model"].keys()
     tree["model"]["whole"] = dataset["reader"] == "custom" and not cropping
     tree["erm"]["seed"] = tree["dro"]["seed"] = choices.seed
-    tree["labels"]["check_labels"] = model["frozen"]
     tree["dro"]["method"] = choices.method
     if tree["labels"]["rule"] == "published":  # the joint rule draws nothing at random
         tree["labels"]["seed"] = choices.seed
     settings = _validate(Settings, tree)
+    checking = settings.model.frozen and not settings.labels.vouched
+    settings = settings.updated("labels", check_labels=checking)
     root, folder = settings.data.root.resolve(), settings.concepts.folder
     if dataset["reader"] == "custom" and folder and folder.resolve().is_relative_to(root):
         cause = f"concepts.folder lies in data.root, {root}, where it would count as a class."

@@ -169,7 +169,7 @@ def stem_of(name: str) -> str:
 
 def _loops(parent: str, name: str) -> bool:
     """Whether it links to a folder that holds one of those on the way here."""
-    inner = Path(parent, name)
+    if not (inner := Path(parent, name)).is_symlink():
+        return False
     ways = Path(parent), *Path(os.path.abspath(parent)).parents  # noqa: PTH100
-    passed = (folder.resolve() for folder in ways)
-    return inner.is_symlink() and any(own.is_relative_to(inner.resolve()) for own in passed)
+    return any(folder.resolve().is_relative_to(inner.resolve()) for folder in ways)

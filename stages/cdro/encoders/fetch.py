@@ -93,7 +93,7 @@ def with_graph(backbone: Backbone) -> Backbone:
     """A graph takes seconds to make, and serves any weights."""
     if not HAS_OPENVINO:
         return backbone
-    from cdro.encoders.graph import graph_of, survives
+    from cdro.encoders.graph import graph_of, safe_integers
 
     layers = backbone.architecture.model_dump(include={"library", "config", "mean", "std"})
     key = digest(layers, backbone.architecture.geometry.size, code_behind(__file__))
@@ -104,8 +104,5 @@ def with_graph(backbone: Backbone) -> Backbone:
         return backbone
     backbone = replace(backbone, graph=np.frombuffer(content, np.uint8))
     about, own = backbone.architecture, fast_integers()
-    if not (about.frozen and own and survives(backbone, own)):
-        return backbone
-    # The model may predict on a processor of the other kind. What survives 7 bits survives 8.
-    kinds = ["int8", "int7"] if own == "int7" or survives(backbone, "int7") else ["int8"]
+    kinds = safe_integers(backbone, own) if about.frozen and own else []
     return replace(backbone, architecture=about.model_copy(update={"integers": kinds}))

@@ -43,8 +43,7 @@ def graph_of(backbone: Backbone) -> bytes:
 
     if sum(weight.size for weight in backbone.weights.values()) > LARGEST:
         return b""
-    about = backbone.architecture
-    depths, images = [*about.depths, *OF_EARLY_BLOCK], probe(3, about.geometry.size)
+    depths, images = _outputs(backbone), probe(3, backbone.architecture.geometry.size)
     network = for_inference(backbone, depths)
     try:
         # Optimising would fold the weights in.
@@ -62,20 +61,33 @@ def graph_of(backbone: Backbone) -> bytes:
         return b""
 
 
-def survives(backbone: Backbone, kind: Integers) -> bool:
-    """Whether it has matrix products to speed up, and every depth's features then stay alike."""
+def safe_integers(backbone: Backbone, own: Integers) -> list[Integers]:
+    """The kinds in which every depth's features stay alike, if it has matrix products to speed up.
+
+    `own` is this processor's. The model may also predict on one of the other kind.
+    """
     from cdro.encoders.openvino_runner import OpenVinoRunner
 
     sizes = [(weight.ndim == 2, weight.size) for weight in backbone.weights.values()]
     if np.average([flat for flat, _ in sizes], weights=[size for _, size in sizes]) < 0.5:
-        return False
-    about = backbone.architecture
-    depths, images = [*about.depths, *OF_EARLY_BLOCK], probe(4, about.geometry.size)
+        return []
+    depths, images = _outputs(backbone), probe(4, backbone.architecture.geometry.size)
     with torch.no_grad():
         exact = for_inference(backbone, depths)(torch.from_numpy(images))
-    rounded = OpenVinoRunner(backbone, depths, kind, 4).compiled(4)(images).values()
-    pairs = zip(exact, rounded, strict=True)
-    return all(np.vecdot(unit(a.numpy()), unit(b)).mean() > COSINE for a, b in pairs)
+
+    def survives(kind: Integers) -> bool:
+        rounded = OpenVinoRunner(backbone, depths, kind, 4).compiled(4)(images).values()
+        pairs = zip(exact, rounded, strict=True)
+        return all(np.vecdot(unit(a.numpy()), unit(b)).mean() > COSINE for a, b in pairs)
+
+    if not survives(own):
+        return []
+    # What survives 7 bits survives 8.
+    return ["int8", "int7"] if own == "int7" or survives("int7") else ["int8"]
+
+
+def _outputs(backbone: Backbone) -> list[str]:
+    return [*backbone.architecture.depths, *OF_EARLY_BLOCK]
 
 
 @torch.no_grad()

@@ -84,8 +84,8 @@ def fit_rule(
     if settings.rule == "published":
         return fit_published_rule(concept, depths[-1], settings.seed)
     known = np.full(len(rows), UNKNOWN) if known is None else known
-    checking = settings.check_labels and not settings.vouched
-    return fit_joint_rule(features, depths, rows, labels, concept, known, checking, units=units)
+    given = rows, labels, concept, known, settings.check_labels
+    return fit_joint_rule(features, depths, *given, units=units)
 
 
 def similarities(rule: Rule, features: Features) -> Floats:

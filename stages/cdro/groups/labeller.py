@@ -28,15 +28,23 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
     training images; and `finding_`, whose `shown` says whether the data shows the concept at all.
     """
 
-    def __init__(self, rule: str = "joint", depth: str | None = None, random_state: int = 0):
-        self.rule, self.depth, self.random_state = rule, depth, random_state
+    def __init__(
+        self,
+        rule: str = "joint",
+        depth: str | None = None,
+        random_state: int = 0,
+        vouched: bool = False,
+    ):
+        self.rule, self.depth, self.random_state, self.vouched = rule, depth, random_state, vouched
 
     def fit(self, X: Given, y: ArrayLike, concepts: Mapping[Any, Given]) -> Self:
         classes, labels = as_classes(y)
         features, self.columns_ = as_features(X, "X", {}, len(labels)), columns_of(X)
         concept = as_concept(concepts, "concepts", features, self.columns_)
         rule = choose("rule", self.rule, ["joint", "published"])
-        how = LabelSettings.model_construct(rule=rule, depth=self.depth, seed=self.random_state)
+        how = LabelSettings.model_construct(
+            rule=rule, depth=self.depth, seed=self.random_state, check_labels=not self.vouched
+        )
         self.rule_ = fit_rule(features, np.arange(len(labels)), labels, concept, how)
         self.values_, self.classes_ = np.array(sorted(concepts)), classes
         self.finding_ = self.rule_.detection
