@@ -106,6 +106,28 @@ def test_the_depth_that_shows_the_concept_is_chosen():
         assert cdro.GroupLabeller().fit(features, y, both).finding_.depth == clear
 
 
+def marked(seed, y, values):
+    """Value 1 shows only at the early depth, and value 2 only at the late one."""
+    rng, axes = np.random.default_rng(seed), np.eye(24)
+    return {
+        depth: 20 + rng.normal(size=(len(y), 24)) + 8 * axes[1 * (values == seen)] + 3 * axes[9 + y]
+        for depth, seen in (("early", 1), ("late", 2))
+    }
+
+
+@pytest.mark.parametrize("minority", [0.1, 1])
+def test_values_that_show_at_different_depths_are_all_found(minority):
+    _, y, _, true = case(classes=3, minority=minority)
+    concepts = {v: marked(v + 2, np.full(20, 5), np.full(20, v)) for v in range(3)}
+    labeller = cdro.GroupLabeller().fit(marked(0, y, true), y, concepts)
+    assert (labeller.finding_.shown, labeller.finding_.depths) == (True, ["early", "late"])
+    assert labeller.finding_.depth in ("early", "late")
+    assert np.mean(labeller.groups_ == 3 * y + true) > 0.995
+    assert np.mean(labeller.predict(marked(1, y, true[::-1]), y) == true[::-1]) > 0.995
+    with pytest.raises(cdro.CdroError, match="early"):
+        labeller.predict({"late": marked(1, y, true)["late"]}, y)
+
+
 def at_depths(*arrays):
     """The finding on features that have the same classes and concept images at every depth."""
     _, y, concepts, _ = case(values=2)

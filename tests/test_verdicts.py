@@ -55,11 +55,12 @@ def test_a_fix_is_whole_only_if_no_group_stays_behind(after, fixed):
 
 
 @pytest.mark.parametrize(
-    ("doubt", "verdicts"), [(0.3, {"not used", "yes"}), (0.45, {"cannot tell"})]
+    ("doubt", "rare", "verdicts"),
+    [(0.3, 200, {"not used", "yes"}), (0.45, 200, {"cannot tell"}), (0.45, 700, {"not used", "yes"})],
 )
-def test_groups_in_much_doubt_give_no_reassurance(doubt, verdicts):
-    ids = np.repeat(range(4), [900, 200, 200, 900])
-    sample = Sample(ids, np.ones(len(ids)), ids < 0, np.eye(2, dtype=bool), doubt, 0)
+def test_groups_in_much_doubt_give_no_reassurance_in_a_skewed_folder(doubt, rare, verdicts):
+    ids, usual = np.repeat(range(4), [900, rare, rare, 900]), np.eye(2, dtype=bool) & (rare < 450)
+    sample = Sample(ids, np.ones(len(ids)), ids < 0, usual, doubt, 0)
     drawn = sample.accuracies(np.arange(len(ids)) % 50 > 0)
     found = uses(sample, drawn, ["a", "b"], ["x", "y"])
     assert {fixes(sample, drawn, drawn, [])[0], *(use.verdict for use in found)} == verdicts

@@ -53,8 +53,8 @@ def propose(evidence: Evidence) -> list[Candidate]:
     found: list[Candidate] = []
     explained, named = np.zeros(len(labels), bool), np.zeros(len(scores.phrases), bool)
     for rule in _distinct_rules(evidence, _leads(evidence, chance)):
-        depth, rows = evidence.features[rule.detection.depth], sample.outcomes.rows
-        values = rule.posterior(rule.similarity(depth[rows]), labels).argmax(axis=1)
+        similarity = rule.similarity(evidence.features, sample.outcomes.rows)
+        values = rule.posterior(similarity, labels).argmax(axis=1)
         if any(names := scores.naming(values == 1, labels)):
             for candidate, value in _of_rule(evidence, rule, [_phrases(scores, n) for n in names]):
                 found.append(candidate)
@@ -118,7 +118,7 @@ def _distinct_rules(evidence: Evidence, leads: list[int]) -> Iterator[JointRule]
 
 def _posterior(evidence: Evidence, rule: JointRule) -> tuple[Floats, Floats]:
     """Of the graded images, with their positions along the CAVs."""
-    similarity = rule.similarity(evidence.features[rule.detection.depth][evidence.graded.rows])
+    similarity = rule.similarity(evidence.features, evidence.graded.rows)
     return rule.training_posterior(similarity, evidence.graded.labels), similarity
 
 

@@ -45,7 +45,8 @@ def evidence(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         parts = score.model_dump(include={"separation", "match", "agreement"}, exclude_none=True)
         trust = f"{score.trust:.2f} ({', '.join(f'{n} {part:.2f}' for n, part in parts.items())})"
         lines["Concept learned"] = f"{percent(score.concept_accuracy)} of held-out concept images"
-        lines["Found in the data"] = f"trust {trust}, at depth {score.depth}"
+        place = "all depths together" if diagnosis.finding.combined else f"depth {score.depth}"
+        lines["Found in the data"] = f"trust {trust}, at {place}"
     if checked := diagnosis.finding.checked:
         lines["Checked values"] = f"{checked:,}, from labels.known"
     if sizes := [size for row in diagnosis.sizes for size in row]:

@@ -15,7 +15,7 @@ Fix = Literal["yes", "partly", "no", "cannot tell"]
 SMALL, MIDDLE, LARGE = 0.05, 0.1, 0.2
 FEWEST = 5  # counterexamples of a class, for any verdict on it
 FEWEST_EACH = 3  # images in every group, for a reassuring one
-MOST_DOUBT = 0.4  # for that too. Groups with more may be made up, and hide a rare one that fails
+MOST_DOUBT = 0.4  # for that too, where some class has a usual value
 SURE, LIKELY = 0.95, 0.9
 
 
@@ -54,7 +54,7 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
         if verdict == "used" and bounds[0, weakest] <= SMALL:  # then another value is the evidence
             weakest = int(bounds[0].argmax())
         low, middle, high = bounds[:, weakest].tolist()
-        short = (verdict == "cannot tell" and sample.doubt <= MOST_DOUBT) or sizes.min() < FEWEST
+        short = (verdict == "cannot tell" and _hides_none(sample)) or sizes.min() < FEWEST
         lacking = _lacking(typical, sizes, middle) * short
         found.append(
             ClassUse(
@@ -72,7 +72,12 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
 
 def _can_clear(sample: Sample) -> Flags:
     """The classes that may get a reassuring verdict."""
-    return (sample.count().min(axis=1) >= FEWEST_EACH) & (sample.doubt <= MOST_DOUBT)
+    return (sample.count().min(axis=1) >= FEWEST_EACH) & _hides_none(sample)
+
+
+def _hides_none(sample: Sample) -> bool:
+    """Doubtful groups may be made up, and hide a rare one that fails. An even mix has no rare one."""
+    return sample.doubt <= MOST_DOUBT or not sample.usual.any()
 
 
 def _is_small(gap: Floats, spread: Floats) -> bool:

@@ -35,12 +35,18 @@ class Detection(Record):
     confounded: bool = False  # whether values go with classes, with no sure counterexamples
     usual: list[int] = []  # if so, each class's value
     checked: int = 0  # images whose values the user gave
-    depth: str
+    depth: str  # the best single one
     scores: list[DepthScore] = []  # the published rule has none
+    combined: DepthScore | None = None  # of all those depths together, if that was better still
+
+    @property
+    def depths(self) -> list[str]:
+        """Those that are read."""
+        return [score.depth for score in self.scores] if self.combined else [self.depth]
 
     @property
     def chosen(self) -> DepthScore | None:
-        return next((score for score in self.scores if score.depth == self.depth), None)
+        return self.combined or next((own for own in self.scores if own.depth == self.depth), None)
 
 
 @dataclass(frozen=True)

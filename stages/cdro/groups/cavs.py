@@ -1,27 +1,21 @@
-"""Concept activation vectors (CAVs) at one depth: fitted on concept images, then refitted on data."""
+"""Concept activation vectors (CAVs) at one depth, fitted on concept images."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, helmert
+from scipy.linalg import cho_factor, cho_solve
 
 from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
-from cdro.core.moments import centred, cosine, means_by, unit
-from cdro.data.index import UNKNOWN
+from cdro.core.moments import centred, means_by, sums_by, unit
 from cdro.encoders.backbone import LAYOUT
 from cdro.encoders.features import Features
-from cdro.groups.mixture import Mixture, with_known
-from cdro.groups.ridge import Ridge
 
 # Past this many features in all, a random part of the images is fitted.
 FITTED_NUMBERS = 100_000_000
 FOLDS = 4
 SHRINKAGE = 0.15  # added to the covariance's diagonal, times features / concept images
-REFITS = 4  # more of them drift away from the concept, toward whatever clusters best
-SLIPS = 0.05  # the chance that a checked value is wrong, or that its image does not show it
 
 
 class Space:
@@ -72,7 +66,14 @@ def sample_to_fit(images: Features, count: int) -> Ints:
 class Cavs(NamedTuple):
     weights: Floats  # (width, values)
     bias: Floats
-    accuracy: float  # on held-out concept images
+    held_out: Floats  # the votes on each concept image, of CAVs that did not see it
+    accuracy: float  # of those
+    by_pair: Floats  # the same between each two values alone, in the order of `triu_indices`
+
+
+def say_for(accuracy: Floats | float, values: int) -> Floats:
+    """A depth's weight among others, by how well it tells that many values apart."""
+    return np.square(np.maximum(accuracy - 1 / values, 0.01))
 
 
 def joint_cavs(space: Space) -> Cavs:
@@ -80,12 +81,16 @@ def joint_cavs(space: Space) -> Cavs:
     concepts, codes = space.concepts, space.codes
     # Stratified folds: each value's images go to them in turn.
     folds = np.argsort(np.argsort(codes, kind="stable")) % FOLDS
-    right = 0
+    votes = np.empty((len(codes), codes.max() + 1))
     for fold in range(FOLDS):
         held = folds == fold
         weights, bias = _discriminant(space, concepts[~held], codes[~held])
-        right += ((concepts[held] @ weights + bias).argmax(axis=1) == codes[held]).sum()
-    return Cavs(*_discriminant(space, concepts, codes), float(right / len(codes)))
+        votes[held] = concepts[held] @ weights + bias
+    accuracy = float(np.mean(votes.argmax(axis=1) == codes))
+    wins = sums_by(1.0 * (votes[np.arange(len(codes)), codes, None] > votes), codes)
+    sizes, pairs = np.bincount(codes), np.triu_indices(len(wins), 1)
+    by_pair = ((wins + wins.T) / np.add.outer(sizes, sizes))[pairs]
+    return Cavs(*_discriminant(space, concepts, codes), votes, accuracy, by_pair)
 
 
 def _discriminant(space: Space, concepts: Floats, codes: Ints) -> tuple[Floats, Floats]:
@@ -96,69 +101,3 @@ def _discriminant(space: Space, concepts: Floats, codes: Ints) -> tuple[Floats, 
     noise[np.diag_indices(width)] += SHRINKAGE * width / count + 1e-4
     weights = cho_solve(cho_factor(noise), means)
     return weights, -(means * weights).sum(axis=0) / 2
-
-
-@dataclass(frozen=True)
-class Fit:
-    directions: Floats  # (width, values - 1): the refitted CAVs, as contrasts between values
-    scores: Floats  # each image's place along them, as if it had been left out
-    mixture: Mixture  # of those
-    posterior: Floats  # (images, values)
-    evidence: float  # for this fit, from the values that the user has checked
-
-
-class Refitter:
-    """Ridge regression of the images' values on their features, both taken within the class."""
-
-    def __init__(self, space: Space, known: Ints, units: Ints) -> None:
-        """`known` has the values that the user has checked, and UNKNOWN for the other images."""
-        self.space, self.known = space, known
-        self.ridge = Ridge(space.within, units, space.scatter)
-        self.concept_means = means_by(space.concepts, space.codes)
-        self.contrasts = helmert(len(self.concept_means)).T
-
-    def fit(self, start: Ints) -> Fit:
-        """From a first guess at each image's value, refit the CAVs and the mixture in turn."""
-        posterior = with_known(np.eye(len(self.contrasts))[start], self.known)
-        for _ in range(REFITS):
-            directions, scores = self._regress(posterior)
-            mixture, posterior = Mixture.fit(scores, self.space.labels, posterior, self.known)
-        return Fit(directions, scores, mixture, posterior, self._evidence(mixture, scores))
-
-    def _evidence(self, mixture: Mixture, scores: Floats) -> float:
-        """The log of how much likelier left-out scores make the checked values than classes do."""
-        if not (checked := self.known != UNKNOWN).any():
-            return 0
-        labels = self.space.labels
-        values = np.eye(len(self.contrasts), dtype=bool)[self.known[checked]]
-        by_class = means_by(values * 1.0, labels[checked])[labels[checked]]
-        by_scores = mixture.posterior(scores, labels)[checked]
-        return float(np.log((by_scores + SLIPS) / (by_class + SLIPS))[values].sum())
-
-    def transfer(self, fit: Fit) -> float:
-        """How well the concept images' places along the CAVs correlate with their values' places."""
-        expected = fit.mixture.means[self.space.codes]
-        return cosine(self.space.concepts @ fit.directions, expected - expected.mean(axis=0))
-
-    def alignment(self, posterior: Floats) -> float:
-        """The cosine between how two values differ in the data and in the concept images.
-
-        A mean over pairs of values, each weighted by how often the two share a class.
-        """
-        values = centred(posterior, self.space.labels)
-        overlap = values.T @ values
-        moments = values.T.astype(np.float32) @ self.space.within
-        effects = np.linalg.solve(overlap + 1e-3 * np.eye(len(overlap)), moments)
-        first, second = np.triu_indices(len(overlap), 1)
-        seen, named = (means[first] - means[second] for means in (effects, self.concept_means))
-        lengths = np.linalg.norm(seen, axis=1) * np.linalg.norm(named, axis=1)
-        cosines = (seen * named).sum(axis=1) / (lengths + 1e-12)
-        return float(np.average(cosines, weights=abs(overlap[first, second]) + 1e-9))
-
-    def _regress(self, posterior: Floats) -> tuple[Floats, Floats]:
-        """The directions, and each image's scores as if it had been left out of the fit."""
-        space = self.space
-        directions, scores = self.ridge.left_out(centred(posterior @ self.contrasts, space.labels))
-        scores = scores + (space.class_means @ directions)[space.labels]
-        size = scores.std() + 1e-12
-        return directions / size, scores / size

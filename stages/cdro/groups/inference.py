@@ -90,5 +90,5 @@ def fit_rule(
 
 def similarities(rule: Rule, features: Features) -> Floats:
     """(images, values): the position along each value's CAV."""
-    array = features[rule.detection.depth]
-    return np.concatenate([rule.similarity(array[part]) for part in chunks(len(array), 8192)])
+    parts = chunks(len(features[rule.detection.depth]), 8192)
+    return np.concatenate([rule.similarity(features, part) for part in parts])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
@@ -12,10 +13,12 @@ from cdro.core.moments import centred, means_by, sums_by, unit
 from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
 from cdro.groups.assignment import DepthScore, Detection
-from cdro.groups.cavs import Cavs, Fit, Refitter, Space, joint_cavs, sample_to_fit, spaces_of
+from cdro.groups.cavs import Cavs, Space, joint_cavs, sample_to_fit, spaces_of
+from cdro.groups.guesses import first_guesses, joint_guess
 from cdro.groups.mislabels import LabelCheck, Rivals, check_labels
 from cdro.groups.mixture import TAILS
-from cdro.groups.trust import Reading, agreement, doubt_in, score_of
+from cdro.groups.refit import Depth, Fit, refit
+from cdro.groups.trust import Reading, agreement, doubt_in, match_of, separation_of
 from cdro.runtime.parallel import side_by_side
 
 # Below this, the data does not show the concept. A search finds images that differ in some way that
@@ -27,7 +30,6 @@ PLENTY = 0.2  # of the images: more than such a minority has
 # A concept that is the class draws in hard cases, so its minority has some lead. With half of this, a
 # trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
 LEAD, TRUSTED = 1, 0.7
-CAUTION = 4  # deviations of the votes within a class
 UNCHECKED = 50  # the weight of separation and match, beside the evidence of checked values
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
 
@@ -36,18 +38,20 @@ CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
 class JointRule:
     values: list[str]
     detection: Detection
-    centre: Floats  # of the chosen depth's unit-length features, as is scale
-    scale: Floats
+    scaling: dict[str, tuple[Floats, Floats]]  # by depth: unit-length features' centre and scale
     fit: Fit
     fitted: Ints  # which of the training images the fit saw
     doubt: Floats  # in their values
     check: LabelCheck  # of their class labels
     rivals: Rivals | None  # which checks those of other images
 
-    def similarity(self, features: Floats) -> Floats:
-        """(images, values): the position along each value's refitted CAV."""
-        scaled = (unit(features) - self.centre) / self.scale
-        return scaled @ self.fit.directions @ helmert(len(self.values))
+    def similarity(self, features: Features, rows: Ints | slice) -> Floats:
+        """(rows, values): the position along each value's refitted CAV."""
+        parts = [
+            (unit(features[depth][rows]) - centre) / scale @ self.fit.directions[depth]
+            for depth, (centre, scale) in self.scaling.items()
+        ]
+        return np.sum(parts, axis=0) @ helmert(len(self.values))
 
     def posterior(self, similarity: Floats, labels: Ints) -> Floats:
         mixture, scores = self.fit.mixture, similarity @ helmert(len(self.values)).T
@@ -68,6 +72,12 @@ class JointRule:
         scales = np.sqrt(np.einsum("ic,vij,jc->cv", contrasts, mixture.covariances, contrasts))
         parts = self.fit.posterior.mean(axis=0), (mixture.means @ contrasts).T, scales, TAILS
         return np.stack(np.broadcast_arrays(*parts), axis=-1)
+
+
+class Start(NamedTuple):
+    depths: list[str]  # to read together
+    guesses: list[Ints]
+    accuracy: float  # of the CAVs behind those, on held-out concept images
 
 
 def fit_joint_rule(
@@ -94,24 +104,43 @@ def fit_joint_rule(
     units = rows if units is None else units[rows]
     spaces = spaces_of({depth: features[depth] for depth in depths}, rows, labels, concept)
     cavs = {depth: joint_cavs(space) for depth, space in spaces.items()}
-    guesses = {depth: _first_guesses(spaces[depth], cavs[depth]) for depth in spaces}
-    refitters = {depth: Refitter(space, known, units) for depth, space in spaces.items()}
+    guesses = {depth: first_guesses(spaces[depth], cavs[depth]) for depth in spaces}
+    readers = {depth: Depth(space, units) for depth, space in spaces.items()}
+    starts = [Start([depth], guesses[depth], cavs[depth].accuracy) for depth in spaces]
+    # A search's trust is calibrated without either use of all depths together.
+    together = len(spaces) > 1 and concept.origin == "given"
+    if together and len(concept.values) > 2:  # one value may show at one depth, and one at another
+        guess, accuracy = joint_guess(spaces, cavs)
+        starts.append(Start([*spaces], [guess], accuracy))
+
+    def read(start: Start, guess: Ints) -> tuple[DepthScore, Fit]:
+        fit = refit(
+            {d: readers[d] for d in start.depths}, guess, labels, known, len(concept.values)
+        )
+        # At no better than chance, the values may well have each other's names.
+        match = match_of(fit, spaces, cavs) * (start.accuracy > 1 / len(concept.values))
+        score = DepthScore(
+            depth=", ".join(start.depths),
+            concept_accuracy=start.accuracy,
+            separation=separation_of(fit.posterior, labels),
+            match=match + (1 - match) * np.mean(known != UNKNOWN),  # those are the concept for sure
+        )
+        return score, fit
 
     def merit(scored: tuple[DepthScore, Fit]) -> tuple[bool, float]:
         score, fit = scored
         unchecked = np.log(score.separation * score.match + 1e-12)
         return score.separation >= least_separation, unchecked + fit.evidence / UNCHECKED
 
-    def read_at(depth: str) -> tuple[tuple[DepthScore, Fit], list[Reading]]:
+    def read_all(start: Start) -> tuple[tuple[DepthScore, Fit], list[Reading]]:
         """The best fit, and what each first guess leads to."""
-        fits = map(refitters[depth].fit, {own.tobytes(): own for own in guesses[depth]}.values())
-        tried = [(score_of(depth, fit, refitters, cavs), fit) for fit in fits]
+        tried = [read(start, own) for own in {own.tobytes(): own for own in start.guesses}.values()]
         return max(tried, key=merit), [(merit(t)[1], t[1].posterior) for t in tried]
 
-    best, by_depth = zip(*side_by_side(read_at, [*spaces]), strict=True)
-    readings = [*chain(*by_depth)]
+    best, by_depth = zip(*side_by_side(read_all, starts), strict=True)
+    readings, single = [*chain(*by_depth)], best[: len(spaces)]
     score, fit = max(best, key=merit)
-    if len(spaces) > 1 and concept.origin == "given":  # trust in a search is calibrated without it
+    if together:
         agreed = agreement(fit.posterior.argmax(axis=1), readings, labels)
         score = score.model_copy(update={"agreement": agreed})
     fit = replace(fit, posterior=fit.mixture.rescaled(fit.scores, labels, fit.posterior, known))
@@ -138,12 +167,13 @@ def fit_joint_rule(
         # Images that were found in the data show its classes too, so ignoring them cannot work.
         confounded=bool(doubtful and concept.origin == "given" and (clear or apart >= APART)),
         usual=usual.tolist(),
-        depth=score.depth,
-        scores=[score if own.depth == score.depth else own for own, _ in best],
+        depth=max(single, key=merit)[0].depth,
+        scores=[score if own.depth == score.depth else own for own, _ in single],
+        combined=score if len(fit.directions) > 1 else None,
     )
-    space = spaces[score.depth]
+    scaling = {depth: (spaces[depth].centre, spaces[depth].scale) for depth in fit.directions}
     found = fit, fitted, doubt_in(values, readings), check, rivals
-    return JointRule(concept.values, detection, space.centre, space.scale, *found)
+    return JointRule(concept.values, detection, scaling, *found)
 
 
 def _apart(space: Space, cavs: Cavs) -> float:
@@ -155,18 +185,3 @@ def _apart(space: Space, cavs: Cavs) -> float:
         means_by(space.concepts, space.codes) @ contrasts,
     )
     return float((np.ptp(classes, axis=0) / (np.ptp(values, axis=0) + 1e-12)).max())
-
-
-def _first_guesses(space: Space, cavs: Cavs) -> list[Ints]:
-    """Each image's value, with the data's mean moved onto the concept images' and without.
-
-    In a skewed class, most of the minority that those give is their own error. So a third guess
-    leaves the class's commonest value only for strong evidence.
-    """
-    votes, labels = space.project(cavs.weights) + cavs.bias, space.labels
-    moved, in_place = votes.argmax(axis=1), (votes + space.gap @ cavs.weights).argmax(axis=1)
-    values, evidence = np.eye(votes.shape[1]), centred(votes, labels)
-    usual = values[sums_by(values[moved], labels).argmax(axis=1)][labels]
-    spread = (evidence - evidence.mean(axis=1, keepdims=True)).std()
-    cautious = (evidence + CAUTION * spread * usual).argmax(axis=1)
-    return [moved, in_place, cautious]

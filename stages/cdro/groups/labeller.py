@@ -48,7 +48,8 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
         self.rule_ = fit_rule(features, np.arange(len(labels)), labels, concept, how)
         self.values_, self.classes_ = np.array(sorted(concepts)), classes
         self.finding_ = self.rule_.detection
-        self.n_features_in_ = features[self.finding_.depth].shape[1]
+        self.widths_ = {depth: features[depth].shape[1] for depth in self.finding_.depths}
+        self.n_features_in_ = self.widths_[self.finding_.depth]
         self.posterior_ = self.rule_.training_posterior(similarities(self.rule_, features), labels)
         self.groups_ = self._groups(self.posterior_, y)
         return self
@@ -75,9 +76,9 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
     def _similarities(self, X: Given, images: int | None = None) -> Floats:
         check_is_fitted(self)
         features = as_features(X, "X", self.columns_, images)
-        width = features[choose("X's depth", self.finding_.depth, features)].shape[1]
-        if width != self.n_features_in_:
-            raise CdroError(f"X has {width} columns, and had {self.n_features_in_} in `fit`.")
+        for depth, before in self.widths_.items():
+            if (width := features[choose("X's depth", depth, features)].shape[1]) != before:
+                raise CdroError(f"X has {width} columns, and had {before} in `fit`.")
         return similarities(self.rule_, features)
 
     def _groups(self, posterior: Floats, y: ArrayLike) -> Ints:

@@ -11,6 +11,7 @@ import numpy as np
 from cdro.concepts.embedded import EmbeddedConcept
 from cdro.core.arrays import Floats, Ints
 from cdro.core.errors import CdroError
+from cdro.encoders.features import Features
 from cdro.groups.assignment import Detection
 
 
@@ -60,10 +61,11 @@ class PublishedRule:
     cavs: Floats
     seed: int
 
-    def similarity(self, features: Floats) -> Floats:
+    def similarity(self, features: Features, rows: Ints | slice) -> Floats:
         from sklearn.preprocessing import normalize
 
-        return normalize(features.astype(np.float64)) @ normalize(self.cavs).T
+        own = features[self.detection.depth][rows]
+        return normalize(own.astype(np.float64)) @ normalize(self.cavs).T
 
     def posterior(self, similarity: Floats, labels: Ints) -> Floats:
         return np.eye(len(self.cavs))[label_by_top_component(similarity, self.seed)]

@@ -1,41 +1,61 @@
 """How far a reading of the concept can be trusted, with no true values to compare it with."""
 
 from functools import reduce
+from itertools import combinations
 
 import numpy as np
 from scipy.special import entr, softmax
 
 from cdro.core.arrays import Floats, Ints
-from cdro.core.moments import centred, cosine, means_by
-from cdro.data.index import UNKNOWN
-from cdro.groups.assignment import DepthScore
-from cdro.groups.cavs import Cavs, Fit, Refitter
+from cdro.core.moments import centred, cosine, means_by, unit
+from cdro.groups.cavs import Cavs, Space, say_for
+from cdro.groups.refit import Fit
 
-Refitters = dict[str, Refitter]  # by depth
 Reading = tuple[float, Floats]  # the log of its merit, and its posterior
 WIDE = 40  # features, from which a depth has a full say
 
 
-def score_of(depth: str, fit: Fit, refitters: Refitters, cavs: dict[str, Cavs]) -> DepthScore:
-    """Every depth has a say in the match, by how well it tells the concept images apart."""
-    chance = 1 / fit.posterior.shape[1]
-    # Among few features, two directions align by chance.
-    says = [max(c.accuracy - chance, 0.01) ** 2 * min(len(c.weights), WIDE) for c in cavs.values()]
-    alignment = np.average(
-        [own.alignment(fit.posterior) for own in refitters.values()], weights=says
-    )
-    match = max(alignment, 0) * max(refitters[depth].transfer(fit), 0) ** 0.5
-    match *= cavs[depth].accuracy > chance  # or else the values may well have each other's names
-    checked = np.mean(refitters[depth].known != UNKNOWN)  # those are the concept for sure
-    return DepthScore(
-        depth=depth,
-        concept_accuracy=cavs[depth].accuracy,
-        separation=_separation(fit.posterior, refitters[depth].space.labels),
-        match=match + (1 - match) * checked,
-    )
+def match_of(fit: Fit, spaces: dict[str, Space], cavs: dict[str, Cavs]) -> float:
+    return max(_alignment(fit.posterior, spaces, cavs), 0) * max(_transfer(fit, spaces), 0) ** 0.5
 
 
-def _separation(posterior: Floats, labels: Ints) -> float:
+def _alignment(posterior: Floats, spaces: dict[str, Space], cavs: dict[str, Cavs]) -> float:
+    """The cosine between how two values differ in the data and in the concept images.
+
+    A mean over depths, by how well each tells those two apart, and then over pairs of values, by how
+    often the two share a class.
+    """
+    values = centred(posterior, next(iter(spaces.values())).labels)
+    overlap, cosines, says = values.T @ values, [], []
+    first, second = pairs = np.triu_indices(len(overlap), 1)
+    for depth, space in spaces.items():
+        moments = values.T.astype(np.float32) @ space.within
+        effects = np.linalg.solve(overlap + 1e-3 * np.eye(len(overlap)), moments)
+        named = means_by(space.concepts, space.codes)
+        cosines.append(np.vecdot(*(unit(own[first] - own[second]) for own in (effects, named))))
+        # Among few features, two directions align by chance.
+        says.append(say_for(cavs[depth].by_pair, 2) * min(len(space.scale), WIDE))
+    by_pair = np.average(cosines, axis=0, weights=says)
+    return float(np.average(by_pair, weights=abs(overlap[pairs]) + 1e-9))
+
+
+def _transfer(fit: Fit, spaces: dict[str, Space]) -> float:
+    """How well the mixture's boundary between two values sorts their concept images.
+
+    A mean of correlations over all pairs, so that two values which it confuses are not overlooked.
+    """
+    means, codes = fit.mixture.means, next(iter(spaces.values())).codes
+    scores = reduce(np.add, (spaces[d].concepts @ own for d, own in fit.directions.items()))
+    votes = means @ np.linalg.solve(fit.mixture.covariances.mean(axis=0), scores.T)
+    found = []
+    for first, second in combinations(range(len(means)), 2):
+        own = (codes == first) | (codes == second)
+        lead, truth = votes[first, own] - votes[second, own], codes[own] == first
+        found.append(cosine(lead - lead.mean(), truth - truth.mean()))
+    return float(np.mean(found))
+
+
+def separation_of(posterior: Floats, labels: Ints) -> float:
     """1 - H(value | class, features) / H(value | class). A copy of the class gets 0."""
     before = entr(means_by(posterior, labels)).sum(axis=1)[labels].sum()
     return float(max(before - entr(posterior).sum(), 0) / (before + 1e-3))
