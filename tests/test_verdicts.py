@@ -56,7 +56,11 @@ def test_a_fix_is_whole_only_if_no_group_stays_behind(after, fixed):
 
 @pytest.mark.parametrize(
     ("doubt", "rare", "verdicts"),
-    [(0.3, 200, {"not used", "yes"}), (0.45, 200, {"cannot tell"}), (0.45, 700, {"not used", "yes"})],
+    [
+        (0.3, 200, {"not used", "yes"}),
+        (0.45, 200, {"cannot tell"}),
+        (0.45, 700, {"not used", "yes"}),
+    ],
 )
 def test_groups_in_much_doubt_give_no_reassurance_in_a_skewed_folder(doubt, rare, verdicts):
     ids, usual = np.repeat(range(4), [900, rare, rare, 900]), np.eye(2, dtype=bool) & (rare < 450)

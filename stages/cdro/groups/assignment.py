@@ -32,7 +32,9 @@ class DepthScore(Record):
 class Detection(Record):
     shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
     like_class: bool = False  # whether its minority look like wrong labels
-    confounded: bool = False  # whether values go with classes, with no sure counterexamples
+    confounded: bool = (
+        False  # whether values go with classes, and some counterexamples are lacking or unsure
+    )
     usual: list[int] = []  # if so, each class's value
     checked: int = 0  # images whose values the user gave
     depth: str  # the best single one

@@ -30,6 +30,7 @@ PLENTY = 0.2  # of the images: more than such a minority has
 # A concept that is the class draws in hard cases, so its minority has some lead. With half of this, a
 # trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
 LEAD, TRUSTED = 1, 0.7
+FEWEST = 3  # images. A smaller group teaches nothing, and the concept images must stand in for it
 UNCHECKED = 50  # the weight of separation and match, beside the evidence of checked values
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
 
@@ -108,7 +109,7 @@ def fit_joint_rule(
     readers = {depth: Depth(space, units) for depth, space in spaces.items()}
     starts = [Start([depth], guesses[depth], cavs[depth].accuracy) for depth in spaces]
     # A search's trust is calibrated without either use of all depths together.
-    together = len(spaces) > 1 and concept.origin == "given"
+    together = (given := concept.origin == "given") and len(spaces) > 1
     if together and len(concept.values) > 2:  # one value may show at one depth, and one at another
         guess, accuracy = joint_guess(spaces, cavs)
         starts.append(Start([*spaces], [guess], accuracy))
@@ -160,12 +161,13 @@ def fit_joint_rule(
     votes = spaces[clearest].class_means @ cavs[clearest].weights
     usual = (votes - votes.mean(axis=0)).argmax(axis=1)
     common = sums_by(fit.posterior, labels).max(axis=1).sum() / len(labels)
+    lacking = sums_by(np.eye(len(concept.values))[values], labels).min() < FEWEST
     doubtful = not (clear and distinct) or (score.separation < SURE and 1 - common < PLENTY)
     detection = Detection(
         shown=bool(clear and distinct),
         like_class=bool(clear and check.least <= LEAD),
         # Images that were found in the data show its classes too, so ignoring them cannot work.
-        confounded=bool(doubtful and concept.origin == "given" and (clear or apart >= APART)),
+        confounded=bool((doubtful or lacking) and given and (clear or apart >= APART)),
         usual=usual.tolist(),
         depth=max(single, key=merit)[0].depth,
         scores=[score if own.depth == score.depth else own for own, _ in single],
