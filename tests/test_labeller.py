@@ -16,6 +16,7 @@ from cdro.groups.assignment import DepthScore
 from cdro.groups.joint import LEAST_TRUST
 from cdro.groups.mixture import Mixture
 from cdro.groups.ridge import Ridge
+from skewed import skewed
 
 
 def case(seed=0, values=3, classes=2, minority=0.03, strength=8.0, count=1500):
@@ -159,6 +160,24 @@ def test_agreement_does_not_make_a_concept_of_clusters_that_hardly_match():
 @pytest.mark.parametrize("change", [{"strength": 0}, {"minority": 0, "values": 2}])
 def test_a_concept_that_is_absent_or_a_copy_of_the_class_is_not_shown(change):
     assert not cdro.GroupLabeller().fit(*case(**change)[:3]).finding_.shown
+
+
+@pytest.mark.parametrize(
+    ("minority", "left_out", "confounded"), [(0.1, 0, False), (0.1, 1, True), (1, 3, False)]
+)
+def test_an_empty_group_calls_for_ignoring_the_concept_only_in_a_skewed_folder(
+    minority, left_out, confounded
+):
+    X, y, concepts, true = case(classes=3, minority=minority)
+    kept = (true != 2) | (y >= left_out)
+    finding = cdro.GroupLabeller().fit(X[kept], y[kept], concepts).finding_
+    assert (finding.shown, finding.confounded) == (True, confounded)
+
+
+def test_a_labeller_can_be_told_that_the_classes_are_right():
+    X, y, _, concepts, _ = skewed(count=2000, signal=1)
+    labellers = (cdro.GroupLabeller(vouched=own) for own in (False, True))
+    assert [own.fit(X, y, concepts["place"]).finding_.shown for own in labellers] == [False, True]
 
 
 def test_wrong_shapes_are_named():

@@ -11,6 +11,7 @@ from cdro.evaluation.evaluate import Origin, evaluate
 from cdro.evaluation.ranges import Sample
 from cdro.evaluation.verdicts import fixes, uses
 from cdro.groups.assignment import Assignment, Detection, InferredAttribute
+from cdro.groups.groups import Groups
 
 TRAIN = [950, 50, 50, 950]  # dark / female, dark / male, and so on
 
@@ -55,19 +56,24 @@ def test_a_fix_is_whole_only_if_no_group_stays_behind(after, fixed):
 
 
 @pytest.mark.parametrize(
-    ("doubt", "rare", "verdicts"),
+    ("doubt", "sizes", "cleared"),
     [
-        (0.3, 200, {"not used", "yes"}),
-        (0.45, 200, {"cannot tell"}),
-        (0.45, 700, {"not used", "yes"}),
+        (0.3, [900, 200], True),
+        (0.45, [900, 200], False),
+        (0.45, [900, 700], True),
+        (0.45, [480, 480, 100], False),
+        (0.45, [650, 650, 100, 100], False),  # as when a second attribute is evenly mixed
     ],
 )
-def test_groups_in_much_doubt_give_no_reassurance_in_a_skewed_folder(doubt, rare, verdicts):
-    ids, usual = np.repeat(range(4), [900, rare, rare, 900]), np.eye(2, dtype=bool) & (rare < 450)
-    sample = Sample(ids, np.ones(len(ids)), ids < 0, usual, doubt, 0)
+def test_groups_in_much_doubt_give_no_reassurance_unless_none_is_rare(doubt, sizes, cleared):
+    sizes = np.array([sizes, sizes[::-1]])
+    ids = np.repeat(range(sizes.size), sizes.ravel())
+    index = Index([""] * len(ids), ["a", "b"], ids // sizes.shape[1], np.full(len(ids), 2), [])
+    sample = Sample.of(index, Groups([""] * sizes.size, ids), sizes, ids < 0, doubt)
     drawn = sample.accuracies(np.arange(len(ids)) % 50 > 0)
-    found = uses(sample, drawn, ["a", "b"], ["x", "y"])
-    assert {fixes(sample, drawn, drawn, [])[0], *(use.verdict for use in found)} == verdicts
+    found = uses(sample, drawn, ["a", "b"], [*"wxyz"][: sizes.shape[1]])
+    verdicts = {fixes(sample, drawn, drawn, [])[0], *(use.verdict for use in found)}
+    assert verdicts == ({"not used", "yes"} if cleared else {"cannot tell"})
     assert not any(use.needed for use in found)
 
 

@@ -13,6 +13,7 @@ from cdro.groups.groups import Groups
 
 DRAWS, NUMBERS = 4000, 1_000_000  # fewer draws are made where there are very many groups
 SKEWED = 2  # times the size of the next, from which a class's largest group is its usual one
+RARE = 4  # times as small as that largest, from which a group is rare
 # The prior on how alike groups are: their mean accuracy, and how many images' worth that counts for.
 MEANS, STRENGTHS = expit(np.linspace(-4.5, 5.5, 31)), 2.0 ** np.arange(1, 8)
 # These four were chosen on the development sources of benchmarks/verdicts.py.
@@ -33,6 +34,7 @@ class Sample:
     usual: Flags  # the groups that dominate their class in training
     doubt: float  # 1 less the trust in the groups
     slack: float
+    even: bool = False  # whether no class has a rare group in training
 
     @classmethod
     def of(cls, index: Index, groups: Groups, sizes: Array, suspect: Flags, doubt: float) -> Self:
@@ -50,6 +52,7 @@ class Sample:
             sizes > SKEWED * second,
             doubt,
             slack,
+            bool(np.all(sizes.max(axis=1) <= RARE * sizes.min(axis=1))),
         )
 
     def count(self, flags: Flags | bool = True) -> Floats:

@@ -15,7 +15,7 @@ Fix = Literal["yes", "partly", "no", "cannot tell"]
 SMALL, MIDDLE, LARGE = 0.05, 0.1, 0.2
 FEWEST = 5  # counterexamples of a class, for any verdict on it
 FEWEST_EACH = 3  # images in every group, for a reassuring one
-MOST_DOUBT = 0.4  # for that too, where some class has a usual value
+MOST_DOUBT = 0.4  # for that too, unless the groups are evenly mixed
 SURE, LIKELY = 0.95, 0.9
 
 
@@ -77,7 +77,7 @@ def _can_clear(sample: Sample) -> Flags:
 
 def _hides_none(sample: Sample) -> bool:
     """Doubtful groups may be made up, and hide a rare one that fails. An even mix has no rare one."""
-    return sample.doubt <= MOST_DOUBT or not sample.usual.any()
+    return sample.doubt <= MOST_DOUBT or sample.even
 
 
 def _is_small(gap: Floats, spread: Floats) -> bool:

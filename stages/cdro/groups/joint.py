@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
@@ -12,14 +11,14 @@ from cdro.core.arrays import Floats, Ints
 from cdro.core.moments import centred, means_by, sums_by, unit
 from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
-from cdro.groups.assignment import DepthScore, Detection
+from cdro.groups.assignment import Detection
 from cdro.groups.cavs import Cavs, Space, joint_cavs, sample_to_fit, spaces_of
-from cdro.groups.guesses import first_guesses, joint_guess
+from cdro.groups.guesses import first_guesses
 from cdro.groups.mislabels import LabelCheck, Rivals, check_labels
 from cdro.groups.mixture import TAILS
-from cdro.groups.refit import Depth, Fit, refit
-from cdro.groups.trust import Reading, agreement, doubt_in, match_of, separation_of
-from cdro.runtime.parallel import side_by_side
+from cdro.groups.readings import Reading, read_concept
+from cdro.groups.refit import Fit
+from cdro.groups.trust import agreement, doubt_in
 
 # Below this, the data does not show the concept. A search finds images that differ in some way that
 # the data has, whatever its words were, and so must earn more.
@@ -31,7 +30,6 @@ PLENTY = 0.2  # of the images: more than such a minority has
 # trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
 LEAD, TRUSTED = 1, 0.7
 FEWEST = 3  # images. A smaller group teaches nothing, and the concept images must stand in for it
-UNCHECKED = 50  # the weight of separation and match, beside the evidence of checked values
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
 
 
@@ -75,12 +73,6 @@ class JointRule:
         return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 
-class Start(NamedTuple):
-    depths: list[str]  # to read together
-    guesses: list[Ints]
-    accuracy: float  # of the CAVs behind those, on held-out concept images
-
-
 def fit_joint_rule(
     features: Features,
     depths: list[str],
@@ -105,42 +97,17 @@ def fit_joint_rule(
     units = rows if units is None else units[rows]
     spaces = spaces_of({depth: features[depth] for depth in depths}, rows, labels, concept)
     cavs = {depth: joint_cavs(space) for depth, space in spaces.items()}
-    guesses = {depth: first_guesses(spaces[depth], cavs[depth]) for depth in spaces}
-    readers = {depth: Depth(space, units) for depth, space in spaces.items()}
-    starts = [Start([depth], guesses[depth], cavs[depth].accuracy) for depth in spaces]
-    # A search's trust is calibrated without either use of all depths together.
-    together = (given := concept.origin == "given") and len(spaces) > 1
-    if together and len(concept.values) > 2:  # one value may show at one depth, and one at another
-        guess, accuracy = joint_guess(spaces, cavs)
-        starts.append(Start([*spaces], [guess], accuracy))
+    given = concept.origin == "given"
+    together = given and len(spaces) > 1  # a search's trust is calibrated on single depths
+    by_depth = read_concept(spaces, cavs, known, units, together)
 
-    def read(start: Start, guess: Ints) -> tuple[DepthScore, Fit]:
-        fit = refit(
-            {d: readers[d] for d in start.depths}, guess, labels, known, len(concept.values)
-        )
-        # At no better than chance, the values may well have each other's names.
-        match = match_of(fit, spaces, cavs) * (start.accuracy > 1 / len(concept.values))
-        score = DepthScore(
-            depth=", ".join(start.depths),
-            concept_accuracy=start.accuracy,
-            separation=separation_of(fit.posterior, labels),
-            match=match + (1 - match) * np.mean(known != UNKNOWN),  # those are the concept for sure
-        )
-        return score, fit
+    def rank(reading: Reading) -> tuple[bool, float]:
+        return reading.score.separation >= least_separation, reading.merit
 
-    def merit(scored: tuple[DepthScore, Fit]) -> tuple[bool, float]:
-        score, fit = scored
-        unchecked = np.log(score.separation * score.match + 1e-12)
-        return score.separation >= least_separation, unchecked + fit.evidence / UNCHECKED
-
-    def read_all(start: Start) -> tuple[tuple[DepthScore, Fit], list[Reading]]:
-        """The best fit, and what each first guess leads to."""
-        tried = [read(start, own) for own in {own.tobytes(): own for own in start.guesses}.values()]
-        return max(tried, key=merit), [(merit(t)[1], t[1].posterior) for t in tried]
-
-    best, by_depth = zip(*side_by_side(read_all, starts), strict=True)
-    readings, single = [*chain(*by_depth)], best[: len(spaces)]
-    score, fit = max(best, key=merit)
+    best = [max(own, key=rank) for own in by_depth]
+    single, chosen = best[: len(spaces)], max(best, key=rank)
+    score, fit = chosen.score, chosen.fit
+    readings = [(own.merit, own.fit.posterior) for own in chain(*by_depth)]
     if together:
         agreed = agreement(fit.posterior.argmax(axis=1), readings, labels)
         score = score.model_copy(update={"agreement": agreed})
@@ -150,7 +117,8 @@ def fit_joint_rule(
     # If the value never varies within a class at the depth where the concept is clearest, then what
     # other depths take for a minority is their own error.
     clearest = max(cavs, key=lambda depth: cavs[depth].accuracy)  # the shallowest, among equals
-    varies = abs(centred(np.stack(guesses[clearest][:2], 1) * 1.0, labels)).max() > 1e-6
+    guesses = first_guesses(spaces[clearest], cavs[clearest])[:2]
+    varies = abs(centred(np.stack(guesses, 1) * 1.0, labels)).max() > 1e-6
     check, rivals = LabelCheck(np.full(len(rows), np.inf), labels), None
     if checking:
         check, rivals = check_labels(features[[*features][-1]][rows], classes, values, units)
@@ -159,18 +127,19 @@ def fit_joint_rule(
     clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
     apart = _apart(spaces[clearest], cavs[clearest])
     votes = spaces[clearest].class_means @ cavs[clearest].weights
-    usual = (votes - votes.mean(axis=0)).argmax(axis=1)
+    usual = np.zeros(classes.max() + 1, int)  # a sample may lack some classes
+    usual[np.unique(classes)] = (votes - votes.mean(axis=0)).argmax(axis=1)
     common = sums_by(fit.posterior, labels).max(axis=1).sum() / len(labels)
     lacking = sums_by(np.eye(len(concept.values))[values], labels).min() < FEWEST
-    doubtful = not (clear and distinct) or (score.separation < SURE and 1 - common < PLENTY)
+    thin = (lacking or score.separation < SURE) and 1 - common < PLENTY
     detection = Detection(
         shown=bool(clear and distinct),
         like_class=bool(clear and check.least <= LEAD),
         # Images that were found in the data show its classes too, so ignoring them cannot work.
-        confounded=bool((doubtful or lacking) and given and (clear or apart >= APART)),
+        confounded=bool((thin or not (clear and distinct)) and given and (clear or apart >= APART)),
         usual=usual.tolist(),
-        depth=max(single, key=merit)[0].depth,
-        scores=[score if own.depth == score.depth else own for own, _ in single],
+        depth=max(single, key=rank).score.depth,
+        scores=[score if own is chosen else own.score for own in single],
         combined=score if len(fit.directions) > 1 else None,
     )
     scaling = {depth: (spaces[depth].centre, spaces[depth].scale) for depth in fit.directions}

@@ -11,7 +11,7 @@ from cdro.core.moments import centred, cosine, means_by, unit
 from cdro.groups.cavs import Cavs, Space, say_for
 from cdro.groups.refit import Fit
 
-Reading = tuple[float, Floats]  # the log of its merit, and its posterior
+Vote = tuple[float, Floats]  # the log of a reading's merit, and its posterior
 WIDE = 40  # features, from which a depth has a full say
 
 
@@ -61,7 +61,7 @@ def separation_of(posterior: Floats, labels: Ints) -> float:
     return float(max(before - entr(posterior).sum(), 0) / (before + 1e-3))
 
 
-def agreement(chosen: Ints, readings: list[Reading], labels: Ints) -> float:
+def agreement(chosen: Ints, readings: list[Vote], labels: Ints) -> float:
     """The mean correlation, within classes, of the `chosen` values with those of all the readings.
 
     Each counts by the square of its merit, so a mark that only one depth can see is not outvoted.
@@ -72,7 +72,7 @@ def agreement(chosen: Ints, readings: list[Reading], labels: Ints) -> float:
     return max(float(softmax([2 * merit for merit, _ in readings]) @ cosines), 0)
 
 
-def doubt_in(chosen: Ints, readings: list[Reading]) -> Floats:
+def doubt_in(chosen: Ints, readings: list[Vote]) -> Floats:
     """The chance of each `chosen` value being wrong, by the best readings together.
 
     One alone is sure of its worst mistakes, such as taking a whole cluster for a minority.
