@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -186,10 +187,21 @@ def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path
 
 
 def test_a_model_is_not_run_in_integers_that_it_failed_in(tmp_path, monkeypatch):
-    model = transformers.ViTModel(transformers.ViTConfig(**TINY))
+    model = transformers.ViTModel(transformers.ViTConfig(**TINY | {"intermediate_size": 512}))
     settings = ModelSettings(backbone=saved(tmp_path, model, transformers.ViTImageProcessor()))
     monkeypatch.setattr("cdro.encoders.fetch.fast_integers", lambda: "int8")
-    monkeypatch.setattr("cdro.encoders.graph.safe_integers", lambda *_: ["int8"])
+
+    def runner(backbone, depths, kind, batch):
+        """Exact in 8 bits on any processor, and wrong in 7."""
+
+        def run(images):
+            exact = body.for_inference(backbone, depths)(torch.from_numpy(images))
+            sign = -1 if kind == "int7" else 1
+            return {n: sign * own.detach().numpy() for n, own in enumerate(exact)}
+
+        return SimpleNamespace(compiled=lambda _: run)
+
+    monkeypatch.setattr("cdro.encoders.openvino_runner.OpenVinoRunner", runner)
     backbone = fetch_backbone(settings)
     for kind in ("int8", "int7"):
         monkeypatch.setattr("cdro.encoders.encoder.fast_integers", lambda kind=kind: kind)

@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from cdro.groups.assignment import DepthScore
 from cdro.groups.joint import LEAST_TRUST
 from cdro.groups.mixture import Mixture
 from cdro.groups.ridge import Ridge
+from cdro.groups.trust import _transfer
 from skewed import skewed
 
 
@@ -221,3 +224,18 @@ assert before == threadpoolctl.threadpool_info()
     subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"OMP_NUM_THREADS": "2"}, check=True
     )
+
+
+def test_transfer_is_the_mean_correlation_over_pairs_of_values():
+    rng, codes = np.random.default_rng(0), np.repeat(np.arange(4), [5, 9, 7, 12])
+    means = rng.normal(size=(4, 3))
+    scores = rng.normal(means[codes])
+    mixture = SimpleNamespace(means=means, covariances=np.eye(3)[None])
+    fit = SimpleNamespace(mixture=mixture, directions={"last": np.eye(3)})
+    by_pair = [
+        np.corrcoef(scores[own] @ (means[a] - means[b]), codes[own] == a)[0, 1]
+        for a, b in combinations(range(4), 2)
+        for own in [np.isin(codes, [a, b])]
+    ]
+    found = _transfer(fit, {"last": SimpleNamespace(concepts=scores, codes=codes)})
+    assert found == pytest.approx(np.mean(by_pair))

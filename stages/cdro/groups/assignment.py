@@ -32,9 +32,8 @@ class DepthScore(Record):
 class Detection(Record):
     shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
     like_class: bool = False  # whether its minority look like wrong labels
-    confounded: bool = (
-        False  # whether values go with classes, and some counterexamples are lacking or unsure
-    )
+    # Whether values go with classes, and some counterexamples are lacking or unsure.
+    confounded: bool = False
     usual: list[int] = []  # if so, each class's value
     checked: int = 0  # images whose values the user gave
     depth: str  # the best single one

@@ -1,7 +1,6 @@
 """The tuned rule: fit the concept at every depth, and keep the fit that earns the most trust."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 from scipy.linalg import helmert
@@ -99,17 +98,15 @@ def fit_joint_rule(
     cavs = {depth: joint_cavs(space) for depth, space in spaces.items()}
     given = concept.origin == "given"
     together = given and len(spaces) > 1  # a search's trust is calibrated on single depths
-    by_depth = read_concept(spaces, cavs, known, units, together)
 
     def rank(reading: Reading) -> tuple[bool, float]:
         return reading.score.separation >= least_separation, reading.merit
 
-    best = [max(own, key=rank) for own in by_depth]
+    best, votes = read_concept(spaces, cavs, known, units, together, rank)
     single, chosen = best[: len(spaces)], max(best, key=rank)
     score, fit = chosen.score, chosen.fit
-    readings = [(own.merit, own.fit.posterior) for own in chain(*by_depth)]
     if together:
-        agreed = agreement(fit.posterior.argmax(axis=1), readings, labels)
+        agreed = agreement(fit.posterior.argmax(axis=1), votes, labels)
         score = score.model_copy(update={"agreement": agreed})
     fit = replace(fit, posterior=fit.mixture.rescaled(fit.scores, labels, fit.posterior, known))
     values = fit.posterior.argmax(axis=1)
@@ -126,9 +123,9 @@ def fit_joint_rule(
     trusted = varies and score.trust >= LEAST_TRUST[concept.origin]
     clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
     apart = _apart(spaces[clearest], cavs[clearest])
-    votes = spaces[clearest].class_means @ cavs[clearest].weights
+    leanings = spaces[clearest].class_means @ cavs[clearest].weights
     usual = np.zeros(classes.max() + 1, int)  # a sample may lack some classes
-    usual[np.unique(classes)] = (votes - votes.mean(axis=0)).argmax(axis=1)
+    usual[np.unique(classes)] = (leanings - leanings.mean(axis=0)).argmax(axis=1)
     common = sums_by(fit.posterior, labels).max(axis=1).sum() / len(labels)
     lacking = sums_by(np.eye(len(concept.values))[values], labels).min() < FEWEST
     thin = (lacking or score.separation < SURE) and 1 - common < PLENTY
@@ -143,7 +140,7 @@ def fit_joint_rule(
         combined=score if len(fit.directions) > 1 else None,
     )
     scaling = {depth: (spaces[depth].centre, spaces[depth].scale) for depth in fit.directions}
-    found = fit, fitted, doubt_in(values, readings), check, rivals
+    found = fit, fitted, doubt_in(values, votes), check, rivals
     return JointRule(concept.values, detection, scaling, *found)
 
 

@@ -1,6 +1,8 @@
 """Reading a concept from every first guess, at each depth and at all of them together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from cdro.groups.assignment import DepthScore
 from cdro.groups.cavs import Cavs, Space
 from cdro.groups.guesses import first_guesses, joint_guess
 from cdro.groups.refit import Depth, Fit, refit
-from cdro.groups.trust import match_of, separation_of
+from cdro.groups.trust import Vote, match_of, separation_of
 from cdro.runtime.parallel import side_by_side
 
 UNCHECKED = 50  # the weight of separation and match, beside the evidence of checked values
@@ -35,9 +37,17 @@ class Start(NamedTuple):
 
 
 def read_concept(
-    spaces: dict[str, Space], cavs: dict[str, Cavs], known: Ints, units: Ints, together: bool
-) -> list[list[Reading]]:
-    """Each depth's readings. With `together`, one of all depths may follow them."""
+    spaces: dict[str, Space],
+    cavs: dict[str, Cavs],
+    known: Ints,
+    units: Ints,
+    together: bool,
+    rank: Callable[[Reading], tuple[bool, float]],
+) -> tuple[list[Reading], list[Vote]]:
+    """Each depth's best reading, and what is kept of every reading.
+
+    With `together`, the reading of all depths may follow the best ones.
+    """
     space = next(iter(spaces.values()))
     labels, values = space.labels, int(space.codes.max()) + 1
     depths = {name: Depth(own, units) for name, own in spaces.items()}
@@ -58,7 +68,10 @@ def read_concept(
         )
         return Reading(score, fit)
 
-    def read_all(start: Start) -> list[Reading]:
-        return [read(start, own) for own in {own.tobytes(): own for own in start.guesses}.values()]
+    def read_all(start: Start) -> tuple[Reading, list[Vote]]:
+        found = [read(start, own) for own in {own.tobytes(): own for own in start.guesses}.values()]
+        votes = [Vote(own.merit, own.fit.posterior.astype(np.float32)) for own in found]
+        return max(found, key=rank), votes
 
-    return side_by_side(read_all, starts)
+    best, votes = zip(*side_by_side(read_all, starts), strict=True)
+    return [*best], [*chain(*votes)]

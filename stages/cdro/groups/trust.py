@@ -1,18 +1,24 @@
 """How far a reading of the concept can be trusted, with no true values to compare it with."""
 
 from functools import reduce
-from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import entr, softmax
 
 from cdro.core.arrays import Floats, Ints
-from cdro.core.moments import centred, cosine, means_by, unit
+from cdro.core.moments import centred, cosine, means_by, sums_by, unit
 from cdro.groups.cavs import Cavs, Space, say_for
 from cdro.groups.refit import Fit
 
-Vote = tuple[float, Floats]  # the log of a reading's merit, and its posterior
 WIDE = 40  # features, from which a depth has a full say
+
+
+class Vote(NamedTuple):
+    """What one reading makes of the images."""
+
+    merit: float  # as a log
+    posterior: Floats
 
 
 def match_of(fit: Fit, spaces: dict[str, Space], cavs: dict[str, Cavs]) -> float:
@@ -47,12 +53,13 @@ def _transfer(fit: Fit, spaces: dict[str, Space]) -> float:
     means, codes = fit.mixture.means, next(iter(spaces.values())).codes
     scores = reduce(np.add, (spaces[d].concepts @ own for d, own in fit.directions.items()))
     votes = means @ np.linalg.solve(fit.mixture.covariances.mean(axis=0), scores.T)
-    found = []
-    for first, second in combinations(range(len(means)), 2):
-        own = (codes == first) | (codes == second)
-        lead, truth = votes[first, own] - votes[second, own], codes[own] == first
-        found.append(cosine(lead - lead.mean(), truth - truth.mean()))
-    return float(np.mean(found))
+    # [a, b]: over a's concept images, the mean and the scatter of a's lead over b.
+    leads = votes[codes, np.arange(len(codes)), None] - votes.T
+    mean, scatter = means_by(leads, codes), sums_by(centred(leads, codes) ** 2, codes)
+    sizes = np.bincount(codes)
+    apart = (mean + mean.T) / np.sqrt(np.add.outer(1 / sizes, 1 / sizes))
+    correlations = apart / (np.sqrt(apart**2 + scatter + scatter.T) + 1e-12)
+    return float(correlations[np.triu_indices(len(means), 1)].mean())
 
 
 def separation_of(posterior: Floats, labels: Ints) -> float:
@@ -61,22 +68,22 @@ def separation_of(posterior: Floats, labels: Ints) -> float:
     return float(max(before - entr(posterior).sum(), 0) / (before + 1e-3))
 
 
-def agreement(chosen: Ints, readings: list[Vote], labels: Ints) -> float:
+def agreement(chosen: Ints, votes: list[Vote], labels: Ints) -> float:
     """The mean correlation, within classes, of the `chosen` values with those of all the readings.
 
     Each counts by the square of its merit, so a mark that only one depth can see is not outvoted.
     """
-    values = np.eye(readings[0][1].shape[1], dtype=np.float32)
+    values = np.eye(votes[0].posterior.shape[1], dtype=np.float32)
     ours = centred(values[chosen], labels)
-    cosines = [cosine(ours, centred(values[own.argmax(axis=1)], labels)) for _, own in readings]
-    return max(float(softmax([2 * merit for merit, _ in readings]) @ cosines), 0)
+    cosines = [cosine(ours, centred(values[own.argmax(axis=1)], labels)) for _, own in votes]
+    return max(float(softmax([2 * merit for merit, _ in votes]) @ cosines), 0)
 
 
-def doubt_in(chosen: Ints, readings: list[Vote]) -> Floats:
+def doubt_in(chosen: Ints, votes: list[Vote]) -> Floats:
     """The chance of each `chosen` value being wrong, by the best readings together.
 
     One alone is sure of its worst mistakes, such as taking a whole cluster for a minority.
     """
-    says = softmax([4 * merit for merit, _ in readings])
-    together = reduce(np.add, (say * own for say, (_, own) in zip(says, readings, strict=True)))
+    says = softmax([4 * merit for merit, _ in votes])
+    together = reduce(np.add, (say * own for say, (_, own) in zip(says, votes, strict=True)))
     return np.sum(together, axis=1, where=np.arange(together.shape[1]) != chosen[:, None])
