@@ -140,6 +140,7 @@ stages:
       - artifacts/features
       - artifacts/groups/values.safetensors
       - artifacts/groups/confounded.safetensors
+      - artifacts/groups/scarce.safetensors
       - artifacts/checked/oracle.safetensors
       - artifacts/checked/index.safetensors
       - artifacts/history/erm_heads.safetensors

@@ -4,9 +4,13 @@ import pipeline as at
 from cdro.groups.inference import fit_labels
 from cdro.groups.outputs import save_groups
 
-index, features = at.INDEX.load(), at.FEATURES.load() or at.ENCODED.load()
+index, learned = at.INDEX.load(), at.FEATURES.load()
+features = learned or at.ENCODED.load()
 assignment = fit_labels(index, features, at.CAVS.load(), at.KNOWN_VALUES.load())
 at.ASSIGNMENT.save(assignment)
 at.INFERRED_VALUES.save(assignment.to_learn_from)
-at.CONFOUNDED.save(assignment.confounded(at.EMBEDDED.load()))
+# A backbone that trains uses no concept images, and must not train again because they changed.
+concepts = {} if learned else at.EMBEDDED.load()
+at.CONFOUNDED.save(assignment.confounded(concepts))
+at.SCARCE.save(assignment.scarce(concepts))
 save_groups(at.FOLDER / "groups", assignment, index)

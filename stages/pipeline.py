@@ -33,6 +33,7 @@ INFERRED_VALUES = Artifact("artifacts/groups/values.safetensors", "data.index:At
 CONFOUNDED = Artifact(
     "artifacts/groups/confounded.safetensors", "concepts.embedded:EmbeddedConcepts"
 )
+SCARCE = Artifact("artifacts/groups/scarce.safetensors", "concepts.embedded:EmbeddedConcepts")
 DIAGNOSES = Artifact("artifacts/diagnoses.safetensors", "evaluation.reliance:Diagnoses")
 MODEL = Artifact("artifacts/model", "training.model:Model")
 HISTORY = Artifact("artifacts/history/dro.json", "training.history:History")

@@ -11,7 +11,8 @@ at.share_out(not backbone.architecture.frozen and compute.torchrun)
 checkpoints = Checkpoints(at.UNFINISHED)
 task = Task(at.INDEX.load(), backbone, at.ENCODED.load(), compute, checkpoints)
 features = at.FEATURES.load() or task.inputs
-groups = Given(at.INFERRED_VALUES.load(), at.ORACLE_VALUES.load(), at.CONFOUNDED.load())
+concepts = at.CONFOUNDED.load(), at.SCARCE.load()
+groups = Given(at.INFERRED_VALUES.load(), at.ORACLE_VALUES.load(), *concepts)
 erm = Trained(at.ERM.load(), History(), at.ERM_HEADS.load())
 model, history, test = train_dro(task, erm, features, groups, at.SETTINGS["dro"].load())
 if at.WRITES:

@@ -39,7 +39,7 @@ def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
     _, y, values, *_ = skewed(count=200, rate=0.2)
     folds, config = np.arange(200) // 2 % 5, resolve(QUICK | {"method": method}, embeddings=True)
     index = Index([""] * 200, ["a", "b"], y, np.zeros(200, int), [], folds=folds, given=[])
-    groups, scores = Given({"place": Attribute(["0", "1"], values)}, {}, {}), []
+    groups, scores = Given({"place": Attribute(["0", "1"], values)}, {}, {}, {}), []
     for seed in range(4):  # wide noise, which a head can only memorise
         noise = {"penultimate": np.random.default_rng(seed).normal(size=(200, 400)).astype("f")}
         task, dro = (
@@ -108,7 +108,7 @@ def test_a_group_of_one_image_takes_no_weight():
     values[0], config = 1, resolve(QUICK, embeddings=True)
     index = Index([""] * 400, ["a", "b"], y, np.arange(400) // 2 % 3, [])
     task = Task(index, None, {"penultimate": X.astype("f")}, config.compute)
-    groups = Given({"place": Attribute(["0", "1"], values)}, {}, {})
+    groups = Given({"place": Attribute(["0", "1"], values)}, {}, {}, {})
     history = train_dro(task, train_erm(task, config.erm), task.inputs, groups, config.dro)[1]
     assert max(history.group_weights["a / 1"]) == 0
 
@@ -252,12 +252,12 @@ def test_without_a_clear_win_the_mean_of_the_two_heads_ships(count, signal, spli
     assert ("averaged" in str(kept)) == narrow
 
 
-def test_a_tie_keeps_the_plain_model_if_a_class_has_no_counterexamples():
-    X, y, values, concepts, _ = skewed(1, rate=0.1, signal=14)
+def test_a_head_that_only_ties_gets_no_say_if_a_class_has_no_counterexamples():
+    X, y, values, concepts, fresh = skewed(1, rate=0.1, signal=14)
     kept = (y == 0) | (values == 1)
     result = fit(X[kept], with_splits(y[kept], "val", "test"), concepts)
-    assert result.metrics["concepts"] == "shown"
-    assert np.array_equal(result.model.predict_proba(X), result.erm.predict_proba(X))
+    assert "The plain model has the other half." in " ".join(str(result).split())
+    assert fresh(result.model).min() >= fresh(result.erm).min()
 
 
 def test_wrong_labels_in_a_given_test_split_still_count_but_make_no_shortcut(tmp_path):

@@ -155,6 +155,30 @@ def test_with_no_counterexamples_the_head_ignores_the_concept_and_promises_nothi
     assert "Collect images of 0 with v1, 1 with v0" in " ".join(repr(result).split())
 
 
+@pytest.mark.parametrize("rate", [0.05, 0.2])
+def test_concept_images_speak_for_the_groups_that_counterexamples_do_not_reach(rate):
+    X, y, values, concepts, fresh = skewed(0, 900, 3, rate, 50, signal=7, shortcut=14)
+    kept = (values == y) | ((y == 0) & (values == 1))
+    result = fit(X[kept], y[kept], concepts)
+    assert fresh(result.erm).min() < 0.1 < 0.8 < fresh(result.model).min()
+    assert result.metrics["fixed"] == "cannot tell"
+    assert "Some groups of place have few images" in repr(result)
+
+
+def test_concept_images_get_no_say_where_the_plain_model_would_be_better(monkeypatch):
+    X, y, _, concepts, fresh = skewed(rate=0.03, signal=5, shortcut=12)
+    assert "have few images" in repr(fit(X, y, concepts))
+
+    def backwards(*given):
+        found = ignoring.erasing(*given)
+        return found._replace(heads=[head * -3 for head in found.heads])
+
+    monkeypatch.setattr("cdro.training.choice.erasing", backwards)
+    result = fit(X, y, concepts)
+    assert "have few images" not in repr(result)
+    assert fresh(result.model).min() > fresh(result.erm).min() + 0.2
+
+
 def test_the_test_of_whether_values_move_a_head_is_an_analysis_of_variance():
     rng, codes = np.random.default_rng(0), np.arange(15) % 3
     head, found = Head(np.array([[1.0], [-2.0]]), np.zeros(2)), []

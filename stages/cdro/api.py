@@ -76,7 +76,8 @@ def fit(
             index, features, fit_cavs(index, features, embedded, known, labels), known
         )
         diagnoses = diagnose(index, assignment, embedded, erm.heads, features)
-        groups = Given(assignment.to_learn_from, checked.oracle, assignment.confounded(embedded))
+        backing = assignment.confounded(embedded), assignment.scarce(embedded)
+        groups = Given(assignment.to_learn_from, checked.oracle, *backing)
         model, history, graded = train_dro(task, erm, features, groups, dro)
     dataset, shown = replace(dataset, index=index), pictures if y is None else None
     result = evaluate(dataset, assignment, diagnoses, graded, origin_of(dro, history, index), shown)

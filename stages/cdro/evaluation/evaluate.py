@@ -116,6 +116,13 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
             else f"{method.title} alone did not do clearly better on the worst group, so its head is "
             "averaged with the plain one.",
         )
+    if history.steadied:
+        notes += (
+            f"Some groups of {some(history.steadied)} have few images, so half of the say went to a "
+            "head that cannot see how the concept images differ by value."
+            + " The plain model has the other half."
+            * history.fell_back,
+        )
     if settings.tradeoff and (history.tradeoffs or history.ignored):
         notes += (
             f"dro.tradeoff gave {settings.tradeoff:.0%} of the say to a head for the average.",
@@ -128,7 +135,7 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
         )
     if history.ignored and (history.fell_back or not history.step):
         return Origin(method.title, f"{split}, no groups", "its cost in accuracy", notes)
-    if not history.step or history.fell_back:
+    if not history.step or (history.fell_back and not history.steadied):
         cause = (
             f"{method.title} did not do clearly better on the worst group"
             if history.step

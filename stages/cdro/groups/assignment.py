@@ -34,6 +34,7 @@ class Detection(Record):
     like_class: bool = False  # whether its minority look like wrong labels
     # Whether values go with classes, and some counterexamples are lacking or unsure.
     confounded: bool = False
+    scarce: bool = False  # whether a group is so small that concept images have something to add
     usual: list[int] = []  # if so, each class's value
     checked: int = 0  # images whose values the user gave
     depth: str  # the best single one
@@ -107,7 +108,10 @@ class Assignment:
         return np.any([flags(own) & own.detection.shown for own in self.inferred.values()], axis=0)
 
     def confounded(self, concepts: EmbeddedConcepts) -> EmbeddedConcepts:
-        return {n: concepts[n] for n, own in self.inferred.items() if own.detection.confounded}
+        return {n: own for n, own in concepts.items() if self.inferred[n].detection.confounded}
+
+    def scarce(self, concepts: EmbeddedConcepts) -> EmbeddedConcepts:
+        return {n: own for n, own in concepts.items() if self.inferred[n].detection.scarce}
 
     @property
     def to_learn_from(self) -> Attributes:

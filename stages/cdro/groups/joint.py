@@ -28,7 +28,8 @@ PLENTY = 0.2  # of the images: more than such a minority has
 # A concept that is the class draws in hard cases, so its minority has some lead. With half of this, a
 # trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
 LEAD, TRUSTED = 1, 0.7
-FEWEST = 3  # images. A smaller group teaches nothing, and the concept images must stand in for it
+# Images of a group. With fewer, the concept images must stand in for it, and can add to it.
+LACKING, SCARCE = 3, 20
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
 
 
@@ -127,13 +128,14 @@ def fit_joint_rule(
     usual = np.zeros(classes.max() + 1, int)  # a sample may lack some classes
     usual[np.unique(classes)] = (leanings - leanings.mean(axis=0)).argmax(axis=1)
     common = sums_by(fit.posterior, labels).max(axis=1).sum() / len(labels)
-    lacking = sums_by(np.eye(len(concept.values))[values], labels).min() < FEWEST
-    thin = (lacking or score.separation < SURE) and 1 - common < PLENTY
+    smallest = sums_by(np.eye(len(concept.values))[values], labels).min()
+    thin = (smallest < LACKING or score.separation < SURE) and 1 - common < PLENTY
     detection = Detection(
         shown=bool(clear and distinct),
         like_class=bool(clear and check.least <= LEAD),
         # Images that were found in the data show its classes too, so ignoring them cannot work.
         confounded=bool((thin or not (clear and distinct)) and given and (clear or apart >= APART)),
+        scarce=bool(smallest < SCARCE and given and clear and distinct),
         usual=usual.tolist(),
         depth=max(single, key=rank).score.depth,
         scores=[score if own is chosen else own.score for own in single],

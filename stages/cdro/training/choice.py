@@ -26,7 +26,8 @@ def chosen(
         return ours
     if ungrouped:  # kept from one shortcut, a head would lean all the more on these
         erased = erasing(task, plan, ungrouped, settings)
-        if contest.holds(erased.heads) and (blind.heads or contest.gains(erased.heads)):
+        logits = contest.logits(erased.heads)
+        if contest.holds(logits) and (blind.heads or contest.gains(logits)):
             return erased
         ours.history.refused_cost = blind.refused_cost
     if not settings.fallback:
@@ -35,17 +36,36 @@ def chosen(
     wins, alone = contest.wins(logits), contest.lead(logits)
     if wins and (alone > FEW or not frozen):
         return ours
-    blind = Ignoring([]) if blind.heads and not contest.holds(blind.heads) else blind
+    if blind.heads and not contest.holds(contest.logits(blind.heads)):
+        blind = Ignoring([])
     if not wins:
         ours.history.refused_cost = blind.refused_cost
     if frozen:
-        mean = contest.averaged(ours, logits)
-        together = contest.lead(contest.logits(mean.heads))
+        mean = contest.averaged(ours.heads, contest.erm.heads)
+        together = contest.lead(contest.logits(mean))
         # One image is no evidence, and a few are only if the mean would lose some of them.
         if wins and alone > max(together, 1):
             return ours
         varied = plan.groups and plan.groups.counterexamples(classes, plan.rows) >= FEWEST
         if together >= 0 and ((wins and alone > 0) or (varied and not blind.heads)):
-            return mean
+            ours.history.halved = True
+            return ours._replace(heads=mean)
     ours.history.fell_back = True
     return blind.in_place_of(contest.erm, ours.history)
+
+
+def steadied(
+    found: Trained, scarce: EmbeddedConcepts, contest: Contest, task: Task, settings: RobustTraining
+) -> Trained:
+    """Averaged with a head that cannot see the `scarce` concepts, unless the plain one is better.
+
+    A group's few images teach little, and an empty group nothing. Concept images speak for all.
+    """
+    erased = erasing(task, contest.plan, scarce, settings)
+    heads = contest.averaged(found.heads or contest.erm.heads, erased.heads)
+    logits = contest.logits(heads)
+    cheap = contest.cost(logits) <= settings.max_cost
+    if contest.lead(logits) < 0 or not (cheap or contest.gains(logits)):
+        return found
+    found.history.steadied = [*scarce]
+    return found._replace(heads=heads)

@@ -23,13 +23,13 @@ class Contest:
     def wins(self, logits: Floats) -> bool:
         return self._beats(logits, self.plain, self.doubtful)
 
-    def holds(self, heads: Heads) -> bool:
+    def holds(self, logits: Floats) -> bool:
         """Whether the plain model is not clearly better."""
-        return not self._beats(self.plain, self.logits(heads), doubtful=True)
+        return not self._beats(self.plain, logits, doubtful=True)
 
-    def gains(self, heads: Heads) -> bool:
+    def gains(self, logits: Floats) -> bool:
         """Whether they do better in the mean over groups, which a head that guesses does not."""
-        after, before = map(self._by_group, (self.logits(heads), self.plain))
+        after, before = map(self._by_group, (logits, self.plain))
         return bool(np.nanmean(after) > np.nanmean(before))
 
     def lead(self, logits: Floats) -> float:
@@ -39,11 +39,15 @@ class Contest:
         size = self.plan.judged.sizes(self.plan.validation)[np.nanargmin(before)]
         return round(float(size * (np.nanmin(after) - np.nanmin(before))), 6)
 
-    def averaged(self, ours: Trained, logits: Floats) -> Trained:
-        """With the mean of its `logits` and the plain model's, which must be on the same features."""
+    def cost(self, logits: Floats) -> float:
+        """The accuracy that they lose, over all images."""
         labels = self.plan.labels[self.plan.validation]
-        heads = mixed((ours.heads, self.erm.heads), [logits, self.plain], labels, 0.5)
-        return ours._replace(heads=heads, history=ours.history.model_copy(update={"halved": True}))
+        return float(np.mean(self.plain.argmax(1) == labels) - np.mean(logits.argmax(1) == labels))
+
+    def averaged(self, first: Heads, second: Heads) -> Heads:
+        """Of heads on the same features."""
+        labels, ends = self.plan.labels[self.plan.validation], (first, second)
+        return mixed(ends, [*map(self.logits, ends)], labels, 0.5)
 
     def _by_group(self, logits: Floats) -> Floats:
         rows, groups = self.plan.validation, self.plan.judged

@@ -16,9 +16,9 @@ class History(Record, frozen=False):
     recoloured: bool = False  # whether images were given other groups' colours
     ignored: list[str] = []  # the attributes that the head was made to ignore
     halved: bool = False  # whether the head was averaged with the plain one, for want of evidence
-    refused_cost: float | None = (
-        None  # the least that ignoring would have cost, if that was too much
-    )
+    steadied: list[str] = []  # the attributes that a head with half of the say cannot see
+    # The least that ignoring would have cost, if that was too much.
+    refused_cost: float | None = None
     fell_back: bool = False  # whether this one gave way, to the plain model or one that ignores
 
     def is_best(self) -> bool:

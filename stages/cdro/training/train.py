@@ -14,7 +14,7 @@ from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, gather
 from cdro.groups.groups import Groups
-from cdro.training.choice import chosen
+from cdro.training.choice import chosen, steadied
 from cdro.training.contest import Contest
 from cdro.training.heads import Reader, held_out, reader, softmax
 from cdro.training.history import History
@@ -36,6 +36,7 @@ class Given(NamedTuple):
     inferred: Attributes
     true: Attributes
     confounded: EmbeddedConcepts  # those that go with the class, and lack sure counterexamples
+    scarce: EmbeddedConcepts  # those that have a small group
 
 
 def train_erm(task: Task, settings: Training) -> Trained:
@@ -70,6 +71,8 @@ def train_dro(
         contest = Contest(plan, read, erm, plain(plan.validation), bool(given.confounded))
         ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
         found = chosen(found, blind, ungrouped, contest, task, settings)
+        if may_ignore and settings.fallback and given.scarce and not found.history.ignored:
+            found = steadied(found, given.scarce, contest, task, settings)
     model, history, heads, usual = found
     if not heads:
         return erm.model, history, _probabilities(index, plain, plain)
