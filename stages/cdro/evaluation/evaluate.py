@@ -117,11 +117,10 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
             "averaged with the plain one.",
         )
     if history.steadied:
+        rest = " The plain model has the other half." * history.fell_back
         notes += (
             f"Some groups of {some(history.steadied)} have few images, so half of the say went to a "
-            "head that cannot see how the concept images differ by value."
-            + " The plain model has the other half."
-            * history.fell_back,
+            f"head that cannot see how the concept images differ by value.{rest}",
         )
     if settings.tradeoff and (history.tradeoffs or history.ignored):
         notes += (

@@ -34,8 +34,8 @@ class Detection(Record):
     like_class: bool = False  # whether its minority look like wrong labels
     # Whether values go with classes, and some counterexamples are lacking or unsure.
     confounded: bool = False
-    scarce: bool = False  # whether a group is so small that concept images have something to add
     usual: list[int] = []  # if so, each class's value
+    scarce: bool = False  # whether a group is so small that concept images have something to add
     checked: int = 0  # images whose values the user gave
     depth: str  # the best single one
     scores: list[DepthScore] = []  # the published rule has none

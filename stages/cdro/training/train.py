@@ -71,7 +71,9 @@ def train_dro(
         contest = Contest(plan, read, erm, plain(plan.validation), bool(given.confounded))
         ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
         found = chosen(found, blind, ungrouped, contest, task, settings)
-        if may_ignore and settings.fallback and given.scarce and not found.history.ignored:
+        # Kept from one shortcut, a head would lean all the more on one that made no groups.
+        settled = ungrouped or found.history.ignored
+        if may_ignore and settings.fallback and given.scarce and not settled:
             found = steadied(found, given.scarce, contest, task, settings)
     model, history, heads, usual = found
     if not heads:
