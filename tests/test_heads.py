@@ -179,6 +179,22 @@ def test_concept_images_get_no_say_where_the_plain_model_would_be_better(monkeyp
     assert fresh(result.model).min() > fresh(result.erm).min() + 0.2
 
 
+def test_concept_images_get_no_say_if_erasing_them_costs_too_much(monkeypatch):
+    X, y, _, concepts, _ = skewed(rate=0.03, signal=5, shortcut=12)
+
+    def biased(*given):
+        """A tenth of one class is lost: no group falls to the plain model's worst."""
+        found = ignoring.erasing(*given)
+        margins = found.heads[-1].logits({"penultimate": X[y == 1]}) @ [-1, 1]
+        offset = np.array([2 * np.quantile(margins, 0.1), 0])
+        return found._replace(heads=[head.then(np.eye(2), offset) for head in found.heads])
+
+    monkeypatch.setattr("cdro.training.choice.erasing", biased)
+    assert "have few images" not in repr(fit(X, y, concepts))
+    monkeypatch.setattr("cdro.training.choice.DEAR", 1)
+    assert "have few images" in repr(fit(X, y, concepts))
+
+
 def test_the_test_of_whether_values_move_a_head_is_an_analysis_of_variance():
     rng, codes = np.random.default_rng(0), np.arange(15) % 3
     head, found = Head(np.array([[1.0], [-2.0]]), np.zeros(2)), []

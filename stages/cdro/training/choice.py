@@ -9,6 +9,7 @@ from cdro.training.task import Task, Trained
 
 FEW = 3  # images
 FEWEST = 3  # counterexamples of each class, with which a head that does not win still gets a say
+DEAR = 0.03  # in accuracy. Where concept images cost more, they may show the class itself
 
 
 def chosen(
@@ -61,11 +62,12 @@ def steadied(
 
     A group's few images teach little, and an empty group nothing. Concept images speak for all.
     """
-    erased = erasing(task, contest.plan, scarce, settings)
-    heads = contest.averaged(found.heads or contest.erm.heads, erased.heads)
+    own = found.heads or contest.erm.heads
+    heads = contest.averaged(own, erasing(task, contest.plan, scarce, settings).heads)
     logits = contest.logits(heads)
-    cheap = contest.cost(logits) <= settings.max_cost
-    if contest.lead(logits) < 0 or not (cheap or contest.gains(logits)):
+    cost = contest.cost(logits)
+    worth = cost <= settings.max_cost or contest.gains(logits)
+    if contest.lead(logits) < 0 or not worth or cost - contest.cost(contest.logits(own)) > DEAR:
         return found
     found.history.steadied = [*scarce]
     return found._replace(heads=heads)
