@@ -138,9 +138,7 @@ stages:
       - artifacts/erm
       - artifacts/encoded
       - artifacts/features
-      - artifacts/groups/values.safetensors
-      - artifacts/groups/confounded.safetensors
-      - artifacts/groups/scarce.safetensors
+      - artifacts/groups/guidance.safetensors
       - artifacts/checked/oracle.safetensors
       - artifacts/checked/index.safetensors
       - artifacts/history/erm_heads.safetensors

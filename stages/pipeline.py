@@ -29,11 +29,7 @@ FEATURES = Artifact("artifacts/features", "encoders.features:Stored")  # empty, 
 EMBEDDED = Artifact("artifacts/concept_features.safetensors", "concepts.embedded:EmbeddedConcepts")
 CAVS = Artifact("artifacts/cavs.safetensors", "groups.inference:Rules")
 ASSIGNMENT = Artifact("artifacts/groups/inferred.safetensors", "groups.assignment:Assignment")
-INFERRED_VALUES = Artifact("artifacts/groups/values.safetensors", "data.index:Attributes")
-CONFOUNDED = Artifact(
-    "artifacts/groups/confounded.safetensors", "concepts.embedded:EmbeddedConcepts"
-)
-SCARCE = Artifact("artifacts/groups/scarce.safetensors", "concepts.embedded:EmbeddedConcepts")
+GUIDANCE = Artifact("artifacts/groups/guidance.safetensors", "groups.guidance:Guidance")
 DIAGNOSES = Artifact("artifacts/diagnoses.safetensors", "evaluation.reliance:Diagnoses")
 MODEL = Artifact("artifacts/model", "training.model:Model")
 HISTORY = Artifact("artifacts/history/dro.json", "training.history:History")

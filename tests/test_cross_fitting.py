@@ -9,10 +9,13 @@ from cdro.config.resolve import resolve
 from cdro.core.moments import unit
 from cdro.data.index import Attribute, Index
 from cdro.groups.groups import Groups
+from cdro.groups.guidance import Guidance
 from cdro.groups.mislabels import LabelCheck
+from cdro.training import choice
+from cdro.training.ignoring import erasing
 from cdro.training.stacking import best_head
 from cdro.training.task import Task
-from cdro.training.train import Given, train_dro, train_erm
+from cdro.training.train import train_dro, train_erm
 from skewed import embedded, skewed
 
 QUICK = {"erm.steps": 200, "dro.steps": 200, "erm.lr": 0.003, "dro.lr": 0.003}
@@ -39,14 +42,14 @@ def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
     _, y, values, *_ = skewed(count=200, rate=0.2)
     folds, config = np.arange(200) // 2 % 5, resolve(QUICK | {"method": method}, embeddings=True)
     index = Index([""] * 200, ["a", "b"], y, np.zeros(200, int), [], folds=folds, given=[])
-    groups, scores = Given({"place": Attribute(["0", "1"], values)}, {}, {}, {}), []
+    groups, scores = Guidance({"place": Attribute(["0", "1"], values)}), []
     for seed in range(4):  # wide noise, which a head can only memorise
         noise = {"penultimate": np.random.default_rng(seed).normal(size=(200, 400)).astype("f")}
         task, dro = (
             Task(index, None, noise, config.compute),
             config.dro.model_copy(update={"fallback": False}),
         )
-        model, _, found = train_dro(task, train_erm(task, config.erm), noise, groups, dro)
+        model, _, found = train_dro(task, train_erm(task, config.erm), noise, groups, {}, dro)
         seen = model.head.probabilities(noise)
         scores.append([np.mean(p.argmax(1) == y) for p in (found["erm"], found["robust"], seen)])
     plain, robust, final = np.mean(scores, axis=0)
@@ -108,8 +111,8 @@ def test_a_group_of_one_image_takes_no_weight():
     values[0], config = 1, resolve(QUICK, embeddings=True)
     index = Index([""] * 400, ["a", "b"], y, np.arange(400) // 2 % 3, [])
     task = Task(index, None, {"penultimate": X.astype("f")}, config.compute)
-    groups = Given({"place": Attribute(["0", "1"], values)}, {}, {}, {})
-    history = train_dro(task, train_erm(task, config.erm), task.inputs, groups, config.dro)[1]
+    groups = Guidance({"place": Attribute(["0", "1"], values)})
+    history = train_dro(task, train_erm(task, config.erm), task.inputs, groups, {}, config.dro)[1]
     assert max(history.group_weights["a / 1"]) == 0
 
 
@@ -252,12 +255,14 @@ def test_without_a_clear_win_the_mean_of_the_two_heads_ships(count, signal, spli
     assert ("averaged" in str(kept)) == narrow
 
 
-def test_a_head_that_only_ties_gets_no_say_if_a_class_has_no_counterexamples():
-    X, y, values, concepts, fresh = skewed(1, rate=0.1, signal=14)
-    kept = (y == 0) | (values == 1)
+def test_a_head_that_only_ties_gets_no_say_if_a_class_has_no_counterexamples(monkeypatch):
+    X, y, values, concepts, _ = skewed(1, rate=0.1, signal=14)
+    kept, erased = (y == 0) | (values == 1), []
+    monkeypatch.setattr(choice, "erasing", lambda *own: erased.append(erasing(*own)) or erased[0])
     result = fit(X[kept], with_splits(y[kept], "val", "test"), concepts)
     assert "The plain model has the other half." in " ".join(str(result).split())
-    assert fresh(result.model).min() >= fresh(result.erm).min()
+    mean = result.erm.model.head.weight + erased[0].heads[-1].weight
+    assert unit(result.model.model.head.weight) == pytest.approx(unit(mean), abs=1e-5)
 
 
 def test_wrong_labels_in_a_given_test_split_still_count_but_make_no_shortcut(tmp_path):

@@ -255,6 +255,17 @@ def test_balancing_one_shortcut_does_not_push_the_head_onto_another():
     assert "break the pattern of stamp, so" in " ".join(repr(result).split())
 
 
+def test_a_small_groups_concept_is_not_erased_beside_one_that_made_no_groups(monkeypatch):
+    X, y, _, concepts, _ = skewed(rate=0.03, signal=5, shortcut=12)
+    rng, stamp = np.random.default_rng(1), 3 * np.eye(64)[40]
+    stamps = {v: 5 + rng.normal(size=(50, 64)) + v * stamp for v in (0, 1)}
+    monkeypatch.setattr("cdro.training.contest.Contest.holds", lambda *_: False)
+    notes = (
+        repr(fit(X + y[:, None] * stamp, y, concepts | own)) for own in ({}, {"stamp": stamps})
+    )
+    assert ["have few images" in said for said in notes] == [True, False]
+
+
 def test_a_fuzzy_concept_with_many_counterexamples_is_not_said_to_lack_them():
     X, y, _, concepts, _ = skewed(rate=0.35, shortcut=4, examples=200)
     result = fit(X, y, concepts)

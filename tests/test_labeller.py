@@ -177,6 +177,17 @@ def test_an_empty_group_calls_for_ignoring_the_concept_only_in_a_skewed_folder(
     assert (finding.shown, finding.confounded) == (True, confounded)
 
 
+@pytest.mark.parametrize(
+    ("size", "flags"),
+    [(2, (True, True)), (3, (False, True)), (19, (False, True)), (20, (False, False))],
+)
+def test_concept_images_stand_in_for_a_tiny_group_and_add_to_a_small_one(size, flags):
+    X, y, values, concepts, _ = skewed(rate=0.1, signal=7, shortcut=14)
+    kept = np.cumsum(rare := (y == 1) & (values == 0)) * rare <= size
+    finding = cdro.GroupLabeller().fit(X[kept], y[kept], concepts["place"]).finding_
+    assert (finding.confounded, finding.scarce) == flags
+
+
 def test_a_labeller_can_be_told_that_the_classes_are_right():
     X, y, _, concepts, _ = skewed(count=2000, signal=1)
     labellers = (cdro.GroupLabeller(vouched=own) for own in (False, True))

@@ -8,7 +8,7 @@ import pytest
 
 from cdro.core.errors import CdroError
 from cdro.encoders.torch_runner import TorchRunner
-from pipeline import DATASET
+from pipeline import ASSIGNMENT, DATASET, GUIDANCE
 from project import QUICK, Project
 
 
@@ -41,6 +41,15 @@ def test_true_values_never_reach_the_model(tmp_path):
     project.call("generate_concepts", "evaluate")
     assert project.json("artifacts/metrics.json")["labels"]["precision"] < 0.5
     assert model_of(project) == model
+
+
+def test_a_backbone_that_trains_is_handed_no_concept_images(tmp_path, monkeypatch):
+    monkeypatch.setattr("cdro.groups.joint.SCARCE", np.inf)
+    Project.with_photos(tmp_path, {}).call(last="fit_labels")
+    with chdir(tmp_path):
+        guidance, found = GUIDANCE.load(), ASSIGNMENT.load().inferred
+    assert [own.detection.scarce for own in found.values()] == [True]
+    assert (len(guidance.values), guidance.scarce, guidance.confounded) == (1, {}, {})
 
 
 def test_two_attributes_make_groups_of_their_product(tmp_path):

@@ -24,7 +24,7 @@ from cdro.report.run import Run
 from cdro.storage.files import Folder
 from cdro.training.checks import check_inputs
 from cdro.training.task import Task
-from cdro.training.train import Given, train_dro, train_erm
+from cdro.training.train import train_dro, train_erm
 
 
 def fit(
@@ -76,9 +76,8 @@ def fit(
             index, features, fit_cavs(index, features, embedded, known, labels), known
         )
         diagnoses = diagnose(index, assignment, embedded, erm.heads, features)
-        backing = assignment.confounded(embedded), assignment.scarce(embedded)
-        groups = Given(assignment.to_learn_from, checked.oracle, *backing)
-        model, history, graded = train_dro(task, erm, features, groups, dro)
+        guidance = assignment.guidance(embedded)
+        model, history, graded = train_dro(task, erm, features, guidance, checked.oracle, dro)
     dataset, shown = replace(dataset, index=index), pictures if y is None else None
     result = evaluate(dataset, assignment, diagnoses, graded, origin_of(dro, history, index), shown)
     run = Run(result, dataset, shown, assignment, graded, [erm.history, history], dict(config))

@@ -8,6 +8,7 @@ import numpy as np
 from cdro.concepts.embedded import EmbeddedConcepts
 from cdro.core.arrays import Flags, Floats
 from cdro.data.index import LEFT_OUT, SPLITS, Attribute, Attributes, Index
+from cdro.groups.guidance import Guidance
 from cdro.storage.records import Record
 
 # Agreement makes up for the match that few concept images lose, but depths also agree on clusters that
@@ -107,16 +108,16 @@ class Assignment:
     def _in_any_shown(self, flags: Callable[[InferredAttribute], Flags]) -> Flags:
         return np.any([flags(own) & own.detection.shown for own in self.inferred.values()], axis=0)
 
-    def confounded(self, concepts: EmbeddedConcepts) -> EmbeddedConcepts:
-        return {n: own for n, own in concepts.items() if self.inferred[n].detection.confounded}
-
-    def scarce(self, concepts: EmbeddedConcepts) -> EmbeddedConcepts:
-        return {n: own for n, own in concepts.items() if self.inferred[n].detection.scarce}
-
     @property
     def to_learn_from(self) -> Attributes:
         left_out = self.mislabelled | self.doubtful
         return {name: own.without(left_out) for name, own in self.attributes.items()}
+
+    def guidance(self, concepts: EmbeddedConcepts) -> Guidance:
+        found = {name: self.inferred[name].detection for name in concepts}
+        confounded = {name: own for name, own in concepts.items() if found[name].confounded}
+        scarce = {name: own for name, own in concepts.items() if found[name].scarce}
+        return Guidance(self.to_learn_from, confounded, scarce)
 
     def table(self, index: Index) -> tuple[list[str], Iterator[list[object]]]:
         """The header and rows of groups.csv, in the order of the data."""

@@ -2,6 +2,7 @@
 
 from cdro.concepts.embedded import EmbeddedConcepts
 from cdro.encoders.features import PIXELS
+from cdro.groups.guidance import Guidance
 from cdro.training.contest import Contest
 from cdro.training.ignoring import Ignoring, erasing
 from cdro.training.settings import RobustTraining
@@ -15,59 +16,65 @@ DEAR = 0.03  # in accuracy. Where concept images cost more, they may show the cl
 def chosen(
     ours: Trained,
     blind: Ignoring,
-    ungrouped: EmbeddedConcepts,
+    guidance: Guidance,
     contest: Contest,
     task: Task,
     settings: RobustTraining,
 ) -> Trained:
-    """`ours` learned from groups, and the `ungrouped` concepts made none."""
-    plan, classes = contest.plan, len(task.index.classes)
+    """`ours` learned from groups. Kept from their shortcut, it leans more on any that made none."""
     if blind.nuisance and ours.history.stacked:  # it does both
         ours.history.ignored = [*blind.names]
         return ours
-    if ungrouped:  # kept from one shortcut, a head would lean all the more on these
-        erased = erasing(task, plan, ungrouped, settings)
-        logits = contest.logits(erased.heads)
+    if guidance.ungrouped:
+        erased = erasing(task, contest.plan, guidance.ungrouped, settings)
+        logits = contest.scored(erased.heads).logits
         if contest.holds(logits) and (blind.heads or contest.gains(logits)):
             return erased
         ours.history.refused_cost = blind.refused_cost
     if not settings.fallback:
         return ours
-    logits, frozen = contest.logits(ours.heads), PIXELS not in task.inputs
-    wins, alone = contest.wins(logits), contest.lead(logits)
+    found = _against_plain(ours, blind, contest, task)
+    if guidance.scarce and not (guidance.ungrouped or found.history.ignored):
+        return _steadied(found, guidance.scarce, contest, task, settings)
+    return found
+
+
+def _against_plain(ours: Trained, blind: Ignoring, contest: Contest, task: Task) -> Trained:
+    plan, classes = contest.plan, len(task.index.classes)
+    own, frozen = contest.scored(ours.heads), PIXELS not in task.inputs
+    wins, alone = contest.wins(own.logits), contest.lead(own.logits)
     if wins and (alone > FEW or not frozen):
         return ours
-    if blind.heads and not contest.holds(contest.logits(blind.heads)):
+    if blind.heads and not contest.holds(contest.scored(blind.heads).logits):
         blind = Ignoring([])
     if not wins:
         ours.history.refused_cost = blind.refused_cost
     if frozen:
-        mean = contest.averaged(ours.heads, contest.erm.heads)
-        together = contest.lead(contest.logits(mean))
+        mean = contest.averaged(own, contest.plain)
+        together = contest.lead(mean.logits)
         # One image is no evidence, and a few are only if the mean would lose some of them.
         if wins and alone > max(together, 1):
             return ours
         varied = plan.groups and plan.groups.counterexamples(classes, plan.rows) >= FEWEST
         if together >= 0 and ((wins and alone > 0) or (varied and not blind.heads)):
             ours.history.halved = True
-            return ours._replace(heads=mean)
+            return ours._replace(heads=mean.heads)
     ours.history.fell_back = True
     return blind.in_place_of(contest.erm, ours.history)
 
 
-def steadied(
+def _steadied(
     found: Trained, scarce: EmbeddedConcepts, contest: Contest, task: Task, settings: RobustTraining
 ) -> Trained:
     """Averaged with a head that cannot see the `scarce` concepts, unless the plain one is better.
 
     A group's few images teach little, and an empty group nothing. Concept images speak for all.
     """
-    own = found.heads or contest.erm.heads
-    heads = contest.averaged(own, erasing(task, contest.plan, scarce, settings).heads)
-    logits = contest.logits(heads)
-    cost = contest.cost(logits)
-    worth = cost <= settings.max_cost or contest.gains(logits)
-    if contest.lead(logits) < 0 or not worth or cost - contest.cost(contest.logits(own)) > DEAR:
+    own = contest.scored(found.heads) if found.heads else contest.plain
+    erased = contest.scored(erasing(task, contest.plan, scarce, settings).heads)
+    heads, logits = contest.averaged(own, erased)
+    worth = contest.cost(logits, contest.plain.logits) <= settings.max_cost or contest.gains(logits)
+    if contest.lead(logits) < 0 or not worth or contest.cost(logits, own.logits) > DEAR:
         return found
     found.history.steadied = [*scarce]
     return found._replace(heads=heads)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdro.core.arrays import Floats
-from cdro.training.heads import Heads, Reader, held_out
+from cdro.training.heads import Heads, Reader, Scored, held_out
+from cdro.training.ignoring import cost_of
 from cdro.training.methods import Plan
 from cdro.training.stacking import MARGIN
 from cdro.training.task import Trained
@@ -17,45 +18,43 @@ class Contest:
     plan: Plan
     read: Reader  # what the heads take
     erm: Trained
-    plain: Floats  # its logits on the validation images
+    plain: Scored  # its heads
     doubtful: bool  # whether the groups may be made up
 
     def wins(self, logits: Floats) -> bool:
-        return self._beats(logits, self.plain, self.doubtful)
+        return self._beats(logits, self.plain.logits, self.doubtful)
 
     def holds(self, logits: Floats) -> bool:
         """Whether the plain model is not clearly better."""
-        return not self._beats(self.plain, logits, doubtful=True)
+        return not self._beats(self.plain.logits, logits, doubtful=True)
 
     def gains(self, logits: Floats) -> bool:
         """Whether they do better in the mean over groups, which a head that guesses does not."""
-        after, before = map(self._by_group, (logits, self.plain))
+        after, before = map(self._by_group, (logits, self.plain.logits))
         return bool(np.nanmean(after) > np.nanmean(before))
 
     def lead(self, logits: Floats) -> float:
         """What their worst group gains, in images of the plain model's worst."""
         assert self.plan.judged
-        after, before = map(self._by_group, (logits, self.plain))
+        after, before = map(self._by_group, (logits, self.plain.logits))
         size = self.plan.judged.sizes(self.plan.validation)[np.nanargmin(before)]
         return round(float(size * (np.nanmin(after) - np.nanmin(before))), 6)
 
-    def cost(self, logits: Floats) -> float:
-        """The accuracy that they lose, over all images."""
+    def cost(self, logits: Floats, instead_of: Floats) -> float:
         labels = self.plan.labels[self.plan.validation]
-        return float(np.mean(self.plain.argmax(1) == labels) - np.mean(logits.argmax(1) == labels))
+        before, after = (own.argmax(axis=1) == labels for own in (instead_of, logits))
+        return cost_of(1.0 * before - after, labels)
 
-    def averaged(self, first: Heads, second: Heads) -> Heads:
-        """Of heads on the same features."""
-        labels, ends = self.plan.labels[self.plan.validation], (first, second)
-        return mixed(ends, [*map(self.logits, ends)], labels, 0.5)
+    def averaged(self, first: Scored, second: Scored) -> Scored:
+        return mixed(first, second, self.plan.labels[self.plan.validation])
+
+    def scored(self, heads: Heads) -> Scored:
+        return Scored(heads, held_out(heads, self.read, self.plan.validation, self.plan.folds))
 
     def _by_group(self, logits: Floats) -> Floats:
         rows, groups = self.plan.validation, self.plan.judged
         assert groups
         return groups.shares(rows, logits.argmax(axis=1) == self.plan.labels[rows])
-
-    def logits(self, heads: Heads) -> Floats:
-        return held_out(heads, self.read, self.plan.validation, self.plan.folds)
 
     def _beats(self, first: Floats, second: Floats, doubtful: bool) -> bool:
         plan = self.plan

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -107,6 +107,11 @@ class Head:
 # One that did not learn from each fold, if there are folds, and then the final one.
 Heads = list[Head]
 Reader = Callable[[Ints, Iterable[str]], NamedArrays]  # of some images' features, at some depths
+
+
+class Scored(NamedTuple):
+    heads: Heads
+    logits: Floats  # of the validation images, by heads that did not learn from them
 
 
 def reader(features: Features) -> Reader:

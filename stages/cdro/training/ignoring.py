@@ -15,7 +15,7 @@ from cdro.core.moments import centred, means_by
 from cdro.encoders.features import Features
 from cdro.training.calibration import calibrated
 from cdro.training.discriminants import Nuisance, Regression, on_kernel
-from cdro.training.heads import Head, Heads, held_out, reader
+from cdro.training.heads import Head, Heads, Scored, held_out, reader
 from cdro.training.history import History
 from cdro.training.methods import Plan
 from cdro.training.settings import RobustTraining
@@ -66,10 +66,10 @@ def ignoring(
         if (cost := cost_of(lost, judged)) > settings.max_cost * (FIRM if nuisance else 1):
             refused.append(cost)
         elif nuisance or lost.mean() >= -GAIN:
-            heads = calibrated(heads, logits, judged)
+            found = calibrated(Scored(heads, logits), judged)
             if halved := not (nuisance or moved):
-                heads = mixed((heads, erm), [on_validation(heads), plain], judged, 0.5)
-            return Ignoring(heads, (*concepts,), nuisance, halved=halved)
+                found = mixed(found, Scored(erm, plain), judged)
+            return Ignoring(found.heads, (*concepts,), nuisance, halved=halved)
     return Ignoring([], refused_cost=min(refused, default=None))
 
 

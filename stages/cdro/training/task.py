@@ -21,7 +21,7 @@ from cdro.storage.rows import Rows
 from cdro.training.calibration import calibrated
 from cdro.training.checkpoint import Checkpoints
 from cdro.training.frozen import FrozenBody, FrozenHead
-from cdro.training.heads import Head, Heads
+from cdro.training.heads import Head, Heads, Scored
 from cdro.training.history import History
 from cdro.training.loop import Trainer
 from cdro.training.methods import Plan
@@ -87,7 +87,7 @@ def finished(task: Task, trainer: Trainer) -> Trained:
     heads = [Head(*both) for both in zip(*parts, strict=True)]
     heads = [*map(body.fold, heads)] if isinstance(body, FrozenBody) else heads
     rows = trainer.plan.validation
-    heads = calibrated(heads, trainer.logits(rows), trainer.plan.labels[rows])
+    heads = calibrated(Scored(heads, trainer.logits(rows)), trainer.plan.labels[rows]).heads
     backbone = body.as_backbone() if isinstance(body, Body) else task.backbone
     seen = None if task.index.hashes is None else sketch_of(task.index.hashes[task.index.training])
     model = Model(task.index.classes, backbone, heads[-1], task.compute.precision, seen=seen)

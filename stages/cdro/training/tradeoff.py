@@ -5,7 +5,7 @@ from scipy.special import expit, logsumexp
 
 from cdro.core.arrays import Floats, Ints
 from cdro.training.calibration import calibrated
-from cdro.training.heads import Heads
+from cdro.training.heads import Heads, Scored
 from cdro.training.methods import Plan
 
 Point = tuple[float, float, float]
@@ -33,26 +33,20 @@ def levelled(heads: Heads, logits: Floats, plan: Plan) -> Heads:
     return [head.then(np.eye(len(own)), offsets) for head in heads]
 
 
-def traded(
-    ends: tuple[Heads, Heads], logits: list[Floats], plan: Plan, share: float
-) -> tuple[Heads, list[Point]]:
-    """Robust heads with that `share` of the logits of plain ones, and the curve over all shares.
-
-    `logits` are the two ends' on the validation images.
-    """
+def traded(robust: Scored, plain: Scored, plan: Plan, share: float) -> tuple[Heads, list[Point]]:
+    """Robust heads with that `share` of the logits of plain ones, and the curve over all shares."""
     rows, labels, curve = plan.validation, plan.labels[plan.validation], []
-    first, last = logits
     if groups := plan.judged:
         # The average has groups mixed as in training, however they are in validation.
         weights = (groups.sizes(plan.rows) / groups.sizes(rows).clip(1))[groups.ids[rows]] + 1e-9
         for own in sorted({*(step / 10 for step in range(11)), share}):
-            right = ((1 - own) * first + own * last).argmax(axis=1) == labels
+            right = ((1 - own) * robust.logits + own * plain.logits).argmax(axis=1) == labels
             average = float(np.average(right, weights=weights))
             curve.append((own, average, plan.score(rows, right)[0]))
-    return mixed(ends, logits, labels, share) if share else ends[0], curve
+    return (mixed(robust, plain, labels, share) if share else robust).heads, curve
 
 
-def mixed(ends: tuple[Heads, Heads], logits: list[Floats], labels: Ints, share: float) -> Heads:
-    """Heads with that `share` of the second end, calibrated on the ends' held-out `logits`."""
-    heads = [one * (1 - share) + other * share for one, other in zip(*ends, strict=True)]
-    return calibrated(heads, (1 - share) * logits[0] + share * logits[1], labels)
+def mixed(first: Scored, second: Scored, labels: Ints, share: float = 0.5) -> Scored:
+    """Heads on the same features, with that `share` of the second, and calibrated."""
+    heads = [a * (1 - share) + b * share for a, b in zip(first.heads, second.heads, strict=True)]
+    return calibrated(Scored(heads, (1 - share) * first.logits + share * second.logits), labels)

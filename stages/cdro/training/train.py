@@ -3,20 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from cdro.concepts.embedded import EmbeddedConcepts
 from cdro.core.arrays import Flags, Floats, Ints, NamedArrays
 from cdro.data.image_sets import ImageArray
 from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import PIXELS, Features, gather
 from cdro.groups.groups import Groups
-from cdro.training.choice import chosen, steadied
+from cdro.groups.guidance import Guidance
+from cdro.training.choice import chosen
 from cdro.training.contest import Contest
-from cdro.training.heads import Reader, held_out, reader, softmax
+from cdro.training.heads import Reader, Scored, held_out, reader, softmax
 from cdro.training.history import History
 from cdro.training.ignoring import Ignoring, ignoring
 from cdro.training.methods import METHODS, Plan
@@ -30,21 +29,17 @@ from cdro.training.tradeoff import traded
 ByRows = Callable[[Ints], Floats]
 
 
-class Given(NamedTuple):
-    """What a robust model may learn from, by attribute."""
-
-    inferred: Attributes
-    true: Attributes
-    confounded: EmbeddedConcepts  # those that go with the class, and lack sure counterexamples
-    scarce: EmbeddedConcepts  # those that have a small group
-
-
 def train_erm(task: Task, settings: Training) -> Trained:
     return best_head(task, _plain_plan(task.index), settings)
 
 
 def train_dro(
-    task: Task, erm: Trained, features: Features, given: Given, settings: RobustTraining
+    task: Task,
+    erm: Trained,
+    features: Features,
+    guidance: Guidance,
+    true: Attributes,
+    settings: RobustTraining,
 ) -> tuple[Model, History, NamedArrays]:
     """The robust model, its history, and both models' probabilities for the graded images.
 
@@ -53,35 +48,32 @@ def train_dro(
     """
     method, index, read = METHODS[settings.method], task.index, reader(features)
     plain = partial(held_out, erm.heads, read, folds=index.folds)
-    may_ignore = (
-        method.groups == "inferred" and settings.head == "best" and PIXELS not in task.inputs
-    )
-    plan, ignorable = _plain_plan(index), given.confounded if may_ignore else {}
+    doubtful = bool(guidance.confounded)
+    if method.groups != "inferred" or settings.head != "best" or PIXELS in task.inputs:
+        guidance = Guidance(guidance.values)
+    plan, ignorable = _plain_plan(index), guidance.confounded
     blind = ignoring(task, plan, ignorable, erm.heads, settings) if ignorable else Ignoring([])
-    if method.groups == "inferred" and not given.inferred:
+    if method.groups == "inferred" and not guidance.values:
         found = blind.in_place_of(erm, History())
     else:
         if method.head_only:
             task = replace(task, backbone=erm.model.backbone, inputs=features)
-        groups = Groups.of(index, given.true if method.groups == "true" else given.inferred)
+        groups = Groups.of(index, true if method.groups == "true" else guidance.values)
         plan = _plan(task, groups, settings)
         found = best_head(task, plan, settings, blind.nuisance)
         found.history.recoloured = plan.palette is not None
         read = _encoding(task, found.model) if PIXELS in task.inputs else read
-        contest = Contest(plan, read, erm, plain(plan.validation), bool(given.confounded))
-        ungrouped = {name: own for name, own in ignorable.items() if name not in given.inferred}
-        found = chosen(found, blind, ungrouped, contest, task, settings)
-        # Kept from one shortcut, a head would lean all the more on one that made no groups.
-        settled = ungrouped or found.history.ignored
-        if may_ignore and settings.fallback and given.scarce and not settled:
-            found = steadied(found, given.scarce, contest, task, settings)
+        contest = Contest(plan, read, erm, Scored(erm.heads, plain(plan.validation)), doubtful)
+        found = chosen(found, blind, guidance, contest, task, settings)
     model, history, heads, usual = found
     if not heads:
         return erm.model, history, _probabilities(index, plain, plain)
     if PIXELS not in task.inputs:
-        ends = heads, usual or erm.heads
-        logits = [held_out(own, read, plan.validation, index.folds, np.float32) for own in ends]
-        heads, history.tradeoffs = traded(ends, logits, plan, settings.tradeoff)
+        first, last = (
+            Scored(own, held_out(own, read, plan.validation, index.folds, np.float32))
+            for own in (heads, usual or erm.heads)
+        )
+        heads, history.tradeoffs = traded(first, last, plan, settings.tradeoff)
     robust = partial(held_out, heads, read, folds=index.folds)
     model = replace(erm.model, backbone=model.backbone, head=heads[-1])
     return model, history, _probabilities(index, plain, robust)
