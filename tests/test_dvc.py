@@ -108,6 +108,13 @@ def test_editing_a_module_reruns_the_stages_that_import_it(project):
     assert project.stages_run_by("dvc", "repro") == {"configure", "generate_concepts"}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere stages start cold")
+def test_a_checkouts_stages_start_warm(project):
+    with (project / "stages/diagnose.py").open("a") as script:
+        script.write("import multiprocessing as m; print('forked:', bool(m.parent_process()))")
+    assert "forked: True" in project.run("dvc", "repro", "diagnose")
+
+
 @pytest.mark.slow
 def test_a_queued_run_uses_its_own_snapshot_and_compare_leaves_out_one_that_failed(digits):
     """Both in one queue, since its worker lingers for many seconds after the last run."""

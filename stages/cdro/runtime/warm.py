@@ -29,7 +29,9 @@ def hand_over(server: Path) -> None:
     """
     # Without the variable, the programs that a stage starts, such as torchrun's, run where they are.
     under_dvc = os.environ.pop("DVC_STAGE", None)
-    if not under_dvc or sys.platform != "linux" or Path(sys.argv[0]).parent != server.parent:
+    if not (
+        under_dvc and sys.platform == "linux" and server.parent.samefile(Path(sys.argv[0]).parent)
+    ):
         return None
     address = _address(server.parent)
     with socket.socket(socket.AF_UNIX) as link:
