@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import nll_loss
 
 from cdro.core.arrays import Ints
 from cdro.core.errors import CdroError
@@ -61,7 +61,7 @@ class GroupDROLoss(nn.Module):
                 stepped = self.log_weights.add(means + self.bonus, alpha=self.step_size)
                 finite = means.isfinite().all()
                 self.log_weights = self._normalised(stepped).where(finite, self.log_weights)
-            shares = (self.weights / counts)[groups]
+            shares = (self.weights / counts).index_select(0, groups)
         return (shares * losses).sum()
 
     def _normalised(self, log_weights: Tensor) -> Tensor:
@@ -121,7 +121,7 @@ class Criterion(nn.Module):
         self.by_errors = plan.by_errors
         every, heads = np.arange(len(plan.labels)), range(plan.heads)
         seen = np.stack([plan.seen_by(head, every) for head in heads], axis=1)
-        arrays = {"labels": plan.labels.astype(np.int64), "seen": seen}
+        arrays = {"labels": plan.labels.astype(np.int64), "seen": seen.astype("f")}
         if isinstance(settings, RobustTraining):
             self.pull = settings.pull
             if plan.robust and plan.groups:
@@ -137,19 +137,19 @@ class Criterion(nn.Module):
             self.register_buffer(name, torch.as_tensor(array), persistent=False)
 
     def forward(self, head: nn.Linear, features: Tensor, rows: Tensor) -> Tensor:
-        logits, labels = head(features).view(len(rows) * self.heads, -1), self.labels[rows]
-        losses = cross_entropy(logits, labels.repeat_interleave(self.heads), reduction="none")
-        losses, seen = losses.view(-1, self.heads), self.seen[rows]
+        # (heads, classes, images): over a short last axis, a CPU's softmax takes seven times as long.
+        logs = head(features).T.unflatten(0, (self.heads, -1)).log_softmax(1)
+        labels, seen = (own.index_select(0, rows) for own in (self.labels, self.seen))
+        losses = nll_loss(logs, labels.expand(self.heads, -1), reduction="none").T
+        if self.by_errors and self.dro:  # the value of the error, with the gradient of the loss
+            losses = losses - losses.detach() + (losses > -logs.detach().amax(1).T)
         if self.rho:
             bounds = lipschitz_bound(head.weight.unflatten(0, (self.heads, -1)), features)
             losses = losses + self.radii[rows] * bounds.T[labels]
-        if self.dro and self.by_errors:  # the value of the error, with the gradient of the loss
-            wrong = logits.argmax(1).view(-1, self.heads) != labels[:, None]
-            losses = losses - losses.detach() + wrong
         if self.dro:
-            loss = self.dro((losses * seen).flatten(), self.groups[rows].flatten())
+            loss = self.dro((seen * losses).flatten(), self.groups.index_select(0, rows).flatten())
         else:
-            loss = ((losses * seen).sum(0) / seen.sum(0).clamp_min(1)).sum()
+            loss = (losses * (seen / seen.sum(0).clamp_min(1))).sum()
         if self.pull:
-            loss = loss + self.pull * spread_within_classes(features, labels, logits.shape[1])
+            loss = loss + self.pull * spread_within_classes(features, labels, logs.shape[1])
         return loss
