@@ -15,7 +15,7 @@ from photos import make_concepts, make_photos
 from project import ROOT, Project
 
 RELEASED = "80da96b"
-SETTINGS = {"model.size": 32, "erm.steps": 30, "dro.steps": 30, "prompt": "distant"}
+SETTINGS = {"model.size": 48, "erm.steps": 30, "dro.steps": 30, "prompt": "distant"}
 SETTINGS |= {"model.squash": False}  # which keeps the centre crop
 
 

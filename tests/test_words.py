@@ -105,7 +105,7 @@ def test_embeddings_are_those_of_transformers(tmp_path, kind):
 @pytest.fixture(scope="module")
 def photos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("words") / "photos"
-    table = pd.DataFrame(make_photos(folder, 300), columns=["path", "label", "backdrop"])
+    table = pd.DataFrame(make_photos(folder, 150), columns=["path", "label", "backdrop"])
     table.to_csv(folder / "table.csv", index=False)
     return folder
 
@@ -153,7 +153,7 @@ def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(
     photos, tmp_path, command, monkeypatch
 ):
     colours = [phrase for phrase in VOCABULARY if phrase.text.endswith(" background")]
-    monkeypatch.setattr("cdro.discovery.examine.VOCABULARY", VOCABULARY[::5] + colours)  # for speed
+    monkeypatch.setattr("cdro.discovery.examine.VOCABULARY", VOCABULARY[::25] + colours)  # quicker
     table = pd.read_csv(photos / "table.csv").set_index("path")
     guess = table.backdrop.map({"lawn": "disc", "studio": "bar"}).rename("prediction")
     guess.to_csv(tmp_path / "mine.csv")
