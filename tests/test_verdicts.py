@@ -8,6 +8,8 @@ from cdro.data.image_sets import ImageFiles
 from cdro.data.index import Attribute, Index, Truth
 from cdro.evaluation.answers import answers
 from cdro.evaluation.evaluate import Origin, evaluate
+from cdro.evaluation.graded_groups import GradedGroups
+from cdro.evaluation.grading import grade
 from cdro.evaluation.ranges import Sample
 from cdro.evaluation.verdicts import fixes, uses
 from cdro.groups.assignment import Assignment, Detection, InferredAttribute
@@ -161,6 +163,35 @@ def test_counterexamples_that_may_be_false_are_no_likelier_so_for_being_in_many_
     sample = Sample(ids, np.ones(len(ids)), ids < 0, np.tile([True, False], (classes, 1)), 0.4, 0)
     worst = sample.accuracies(ids >= 0).min(axis=(1, 2))
     assert 0.15 < np.mean(worst < 0.5) < 0.45
+
+
+@pytest.mark.parametrize(
+    ("rare", "copies", "doubted"), [(8, 1, True), (80, 1, False), (80, 10, True)]
+)
+def test_a_small_tests_counterexamples_are_doubted_only_if_train_has_few(rare, copies, doubted):
+    train = np.repeat(range(4), [500, rare] * 2)
+    ids = np.r_[train, np.repeat(range(4), [50, 8] * 2)]
+    splits = np.where(np.arange(len(ids)) < len(train), 0, 2)
+    units = np.arange(len(ids)) // np.where(splits, 1, copies)
+    index = Index([""] * len(ids), ["a", "b"], ids // 2, splits, [], units)
+    sample = Sample.of(index, Groups([""] * 4, ids), np.bincount(train).reshape(2, 2), ids < 0, 0.4)
+    worst = sample.accuracies(index.graded >= 0).min(axis=(1, 2))
+    assert (np.quantile(worst, 0.05) < 0.4) == doubted
+
+
+@pytest.mark.parametrize(("rare", "high"), [(0, 1), (1, 0.98), (3, 0)])
+def test_groups_too_small_to_grade_lower_the_high_end_only_together(rare, high):
+    sizes = np.where(np.eye(4, dtype=bool), 100, rare)
+    ids = np.repeat(range(16), sizes.ravel())
+    index = Index([""] * len(ids), [*"abcd"], ids // 4, np.full(len(ids), 2), [])
+    values, groups = {"v": Attribute([*"wxyz"], ids % 4)}, Groups([""] * 16, ids)
+    graded, correct = (
+        GradedGroups(index, values, groups, sizes.ravel(), {}, ids < 0, []),
+        ids % 5 == 0,
+    )
+    found = grade(correct, graded.sample().accuracies(correct), graded)
+    assert found.worst_group_low < 0.05
+    assert found.worst_group_high == pytest.approx(high, abs=0.08)
 
 
 def test_copies_of_one_picture_count_once():

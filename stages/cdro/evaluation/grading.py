@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cdro.core.arrays import Flags, Floats
+from cdro.core.arrays import Flags, Floats, Ints
+from cdro.core.moments import sums_by
 from cdro.data.index import UNKNOWN, Attribute, Attributes, Index, Truth
 from cdro.evaluation.graded_groups import GradedGroups
 from cdro.evaluation.verdicts import FEWEST
@@ -24,8 +25,10 @@ def grade(correct: Flags, drawn: Floats, graded: GradedGroups) -> Accuracy:
     rows, classes, groups = graded.index.graded, len(graded.index.classes), graded.groups
     sizes, shares, worst = groups.sizes(rows), groups.shares(rows, correct), {}
     if graded.attributes:
-        low, high = np.quantile(drawn.min(axis=(1, 2)), [0.05, 0.95])
         pooled = groups.pooled(classes, rows, FEWEST)
+        # A group that is too small to grade may be bad, but even of many such none is sure to be.
+        low = np.quantile(drawn.min(axis=(1, 2)), 0.05)
+        high = np.quantile(_joined(drawn, groups, pooled, rows).min(axis=0), 0.95)
         large = pooled.sizes(rows) >= FEWEST
         # Where no class has two groups to grade, the figure would be the worst class's.
         if large.reshape(classes, -1).sum(axis=1).max() > 1:
@@ -39,6 +42,15 @@ def grade(correct: Flags, drawn: Floats, graded: GradedGroups) -> Accuracy:
         weighted_average=float(np.average(shares[sizes > 0], weights=weights)),
         by_group=[share if size else None for share, size in zip(shares, sizes, strict=True)],
     )
+
+
+def _joined(drawn: Floats, groups: Groups, pooled: Groups, rows: Ints) -> Floats:
+    """(pooled groups that have any of `rows`, draws): the mean of their members' accuracies."""
+    rows = rows[groups.ids[rows] != UNKNOWN]
+    members, first, sizes = np.unique(groups.ids[rows], return_index=True, return_counts=True)
+    hosts = np.unique(pooled.ids[rows[first]], return_inverse=True)[1]
+    shares = sizes / np.bincount(hosts, sizes)[hosts]
+    return sums_by((drawn.reshape(len(drawn), -1)[:, members] * shares).T, hosts)
 
 
 class LabelQuality(Record):

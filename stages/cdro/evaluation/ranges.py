@@ -35,24 +35,24 @@ class Sample:
     doubt: float  # 1 less the trust in the groups
     slack: float
     even: bool = False  # whether no class has a rare group in training
+    trained: Floats | float = 0  # the groups' units there
 
     @classmethod
     def of(cls, index: Index, groups: Groups, sizes: Array, suspect: Flags, doubt: float) -> Self:
         """`sizes` are the groups' in training."""
-        rows = index.graded
-        units = rows if index.units is None else index.units[rows]
-        keys = units.astype(np.int64) * (sizes.size + 1) + groups.ids[rows]
-        _, cells, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        rows, train = index.graded, index.training[groups.ids[index.training] != UNKNOWN]
+        trained = np.bincount(groups.ids[train], _weights(index, groups, train), sizes.size)
         slack = SLACK * bool(doubt or index.cross_fitted)
         second = np.sort(np.pad(sizes, [(0, 0), (1, 0)]))[:, [-2]]
         return cls(
             groups.ids[rows],
-            1 / counts[cells],
+            _weights(index, groups, rows),
             suspect[rows],
             sizes > SKEWED * second,
             doubt,
             slack,
             bool(np.all(sizes.max(axis=1) <= RARE * sizes.min(axis=1))),
+            trained.reshape(sizes.shape).astype(float),
         )
 
     def count(self, flags: Flags | bool = True) -> Floats:
@@ -77,11 +77,19 @@ class Sample:
         found = whole + (found - whole) * np.exp(stretch)
         # A handful of counterexamples may all be mistakes, and then nothing is known of the real ones.
         # One inference made them all, so classes share that fate. Else one of many would surely fail.
-        beyond_chance = (sizes * (~self.usual - FALSE * self.doubt)).sum(axis=1, keepdims=True)
+        inferred = np.maximum(sizes, self.trained)  # a small test is vouched for by those of train
+        beyond_chance = (inferred * (~self.usual - FALSE * self.doubt)).sum(axis=1, keepdims=True)
         few = np.exp(-beyond_chance.clip(0) / HANDFUL)
         unseen = (rng.random((draws, 1, 1)) < self.doubt * few) & ~self.usual
         found = np.where(unseen, whole * rng.random(whole.shape), found)
         return (found + rng.normal(0, self.slack, (draws, 1, 1))).clip(0, 1)
+
+
+def _weights(index: Index, groups: Groups, rows: Ints) -> Floats:
+    units = rows if index.units is None else index.units[rows]
+    keys = units.astype(np.int64) * (len(groups.names) + 1) + groups.ids[rows]
+    _, cells, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return 1 / counts[cells]
 
 
 def _pooled(right: Floats, wrong: Floats, rng: Generator) -> Floats:
