@@ -42,6 +42,16 @@ def command(tmp_path, monkeypatch, capsys):
 
 def pytest_collection_modifyitems(items):
     """Long files start first, so that the workers end together."""
-    long = "command", "dvc", "backbones", "words", "upgrade", "fit", "staleness", "stages", "audit"
+    long = (
+        "command",
+        "words",
+        "dvc",
+        "backbones",
+        "upgrade",
+        "cross_fitting",
+        "heads",
+        "fit",
+        "stages",
+    )
     turns = {f"test_{name}": turn for turn, name in enumerate(long)}
     items.sort(key=lambda item: turns.get(item.path.stem, len(turns)))

@@ -113,7 +113,11 @@ def by_torch(backbone):
 
 
 @pytest.mark.parametrize(
-    ("name", "size"), [("timm/resnet18.a1_in1k", 48), ("facebook/dinov2-small", 168)]
+    ("name", "size"),
+    [
+        ("timm/resnet18.a1_in1k", 48),
+        pytest.param("facebook/dinov2-small", 168, marks=pytest.mark.slow),
+    ],
 )
 def test_the_graph_gives_what_torch_does_even_after_every_weight_has_changed(name, size):
     start = fetch_backbone(ModelSettings(backbone=name, size=size, whole=True, frozen=False))
@@ -411,6 +415,7 @@ def test_a_stored_description_cannot_name_a_download():
     assert TransformersLayers(config).model.config._attn_implementation == "sdpa"
 
 
+@pytest.mark.slow
 def test_a_graph_that_differs_or_cannot_be_made_is_not_used(monkeypatch):
     backbone = Body(Backbone(lenet(), {})).as_backbone()
     assert graph_of(backbone)

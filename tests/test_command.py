@@ -72,6 +72,7 @@ def test_dvc_sees_changed_added_and_removed_images(tutorial):
     assert stale("generate_concepts")
 
 
+@pytest.mark.slow
 def test_a_queued_run_finds_images_that_git_ignores(tmp_path):
     make_photos(tmp_path / "my photos", 20)
     make_concepts(tmp_path / "ideas")
@@ -172,6 +173,7 @@ def test_images_that_dvc_would_commit_to_git_are_refused(tmp_path):
         project.call(last="configure")
 
 
+@pytest.mark.slow
 def test_a_projects_first_experiment_gives_no_warning(tmp_path):
     Project(tmp_path).run("cdro", "init", ".")
     assert "WARNING" not in Project(tmp_path).run("dvc", "exp", "run", "fetch_backbone")

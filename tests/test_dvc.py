@@ -169,6 +169,7 @@ def test_a_lock_file_that_dvc_left_cut_short_is_mended_without_training(project)
     assert outputs(project) == before
 
 
+@pytest.mark.slow
 def test_metrics_and_plots_compare_two_branches(project):
     before = project.json("artifacts/metrics.json")["average"]
     project.run("git", "checkout", "-b", "longer")
@@ -187,6 +188,7 @@ def test_metrics_and_plots_compare_two_branches(project):
         }
 
 
+@pytest.mark.slow
 def test_the_same_settings_give_the_same_bytes(digits):
     before = outputs(digits)
     for folder in ("artifacts", "data/prepared"):
@@ -231,6 +233,7 @@ def test_the_start_up_settings_come_before_torch(stage):
     assert set(imports[: imports.index("pipeline")]) <= sys.stdlib_module_names
 
 
+@pytest.mark.slow
 def test_the_wasserstein_study_is_a_pipeline_of_its_own(tmp_path):
     project = Project.copy_of_checkout(tmp_path, {})
     leftovers = shutil.ignore_patterns("results", "dvc.lock", "cache", "tmp")

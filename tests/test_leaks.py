@@ -130,7 +130,7 @@ def test_soft_ten_bit_scans_are_learned_and_the_model_keeps_their_scale(tmp_path
 
 
 @pytest.mark.usefixtures("no_graph")
-@pytest.mark.usefixtures("no_graph")
+@pytest.mark.slow
 def test_a_stamp_in_the_corner_of_a_wide_photograph_is_found(tmp_path):
     rng = np.random.default_rng(0)
 

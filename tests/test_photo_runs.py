@@ -63,6 +63,7 @@ def test_predict_gives_exactly_evaluates_predictions(project, capsys):
     assert_predicts_as_evaluated(project, capsys)
 
 
+@pytest.mark.slow
 def test_fine_tuning_changes_the_body_and_predicts_as_evaluated(tmp_path, capsys):
     settings = {"model.frozen": False, "erm.steps": 2, "dro.steps": 4, "dro.lr": 1e-3}
     settings["dro.fallback"] = False

@@ -1,5 +1,6 @@
 """Whole runs on painted digits, with the stages called in this process."""
 
+import shutil
 from contextlib import chdir
 
 import numpy as np
@@ -16,14 +17,27 @@ def model_of(project, name="model"):
     return {path.name: path.read_bytes() for path in (project / f"artifacts/{name}").iterdir()}
 
 
-def test_the_robust_model_beats_erm(tmp_path):
-    project = Project.copy_of_checkout(tmp_path, QUICK | {"erm.steps": 100, "dro.steps": 250})
-    metrics = project.call(last="evaluate").json("artifacts/metrics.json")
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    settings = QUICK | {"erm.steps": 100, "dro.steps": 250}
+    return Project.copy_of_checkout(tmp_path_factory.mktemp("digits"), settings).call(
+        last="evaluate"
+    )
+
+
+def test_the_robust_model_beats_erm(trained):
+    metrics = trained.json("artifacts/metrics.json")
     assert metrics["worst_group"] > metrics["erm"]["worst_group"] + 0.3
     assert min(metrics["labels"].values()) > 0.99
     assert (
-        "The groups differ in colour" in (project / "artifacts/evaluation/summary.txt").read_text()
+        "The groups differ in colour" in (trained / "artifacts/evaluation/summary.txt").read_text()
     )
+
+
+@pytest.mark.slow
+def test_recolouring_earns_its_place(trained, tmp_path):
+    project = Project(shutil.copytree(trained.folder, tmp_path / "copy"))
+    metrics = project.json("artifacts/metrics.json")
     project.set({"dro.recolour": False})
     project.call(last="configure").call("train_dro", "evaluate")
     assert project.json("artifacts/metrics.json")["worst_group"] < metrics["worst_group"] - 0.02
@@ -52,6 +66,7 @@ def test_a_backbone_that_trains_is_handed_no_concept_images(tmp_path, monkeypatc
     assert (len(guidance.values), guidance.scarce, guidance.confounded) == (1, {}, {})
 
 
+@pytest.mark.slow
 def test_two_attributes_make_groups_of_their_product(tmp_path):
     project = Project.copy_of_checkout(tmp_path, QUICK | {"dataset": "mnist_two"})
     project.call(last="evaluate")
@@ -73,6 +88,7 @@ def test_a_concept_that_the_data_lacks_is_called_that_and_erm_stands(tmp_path):
 
 
 @pytest.mark.parametrize("prompt", ["somewhat_near", "in_distribution"])
+@pytest.mark.slow
 def test_the_paper_recipe_runs_at_other_prompt_levels(tmp_path, prompt):
     settings = {"recipe": "paper", "prompt": prompt, "erm.epochs": 1, "dro.epochs": 1}
     project = Project.copy_of_checkout(tmp_path, settings | {"data.palette": "easy"})

@@ -1,6 +1,7 @@
-"""Concepts from words, and discovery. These download SigLIP."""
+"""Concepts from words, and discovery. The slow ones download SigLIP."""
 
 import shlex
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from cdro.concepts.search import best_matches
 from cdro.concepts.settings import SIGLIP, ConceptSettings
 from cdro.concepts.vocabulary import VOCABULARY, Phrase
 from cdro.config.resolve import resolve
+from cdro.core.moments import unit
 from cdro.data.image_sets import ImageArray
 from cdro.data.index import Index
 from cdro.discovery.candidates import Candidate, as_options
@@ -110,19 +112,39 @@ def photos(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def fitted(photos):
-    return cdro.fit(photos, concepts=WORDS, settings=SMALL)
+class Colours:
+    """In place of SigLIP: it knows green from white, and a family from nothing in any photograph."""
+
+    def __init__(self, settings):
+        self.words = np.array(["green background", "white background", "family", "cake"])
+
+    def images(self, images, rows):
+        green = np.array([images.open(row, 8).getpixel((0, 0))[0] < 140 for row in rows])
+        noise = np.random.default_rng(0).normal(0, 0.05, (len(rows), 16))
+        return unit(np.c_[green, ~green, -np.ones((len(rows), 2)), noise])
+
+    def texts(self, texts):
+        noise = [np.random.default_rng(zlib.crc32(t.encode())).normal(size=16) for t in texts]
+        return unit(np.c_[np.char.count(np.c_[texts], self.words), np.array(noise) / 4])
 
 
-def test_words_find_the_groups_and_the_report_shows_what_they_found(fitted):
+@pytest.fixture(params=["colours", pytest.param("SigLIP", marks=pytest.mark.slow)])
+def _searcher(request, monkeypatch):
+    for module in ("concepts.search", "discovery.examine") * (request.param == "colours"):
+        monkeypatch.setattr(f"cdro.{module}.ImageTextModel", Colours)
+
+
+@pytest.mark.usefixtures("_searcher")
+def test_words_find_the_groups_and_the_report_shows_what_they_found(photos):
+    fitted = cdro.fit(photos, concepts=WORDS, settings=SMALL)
     assert min(fitted.metrics["labels"].values()) > 0.95
     assert "backdrop: lawn, by “A green background”" in fitted.report
     assert "matches nothing" not in fitted.report
 
 
 @pytest.mark.slow
-def test_a_project_gives_the_same_result(photos, fitted, tmp_path):
+def test_a_project_gives_the_same_result(photos, tmp_path):
+    fitted = cdro.fit(photos, concepts=WORDS, settings=SMALL)
     options = shlex.split(as_options({a: {v: [t] for v, t in w.items()} for a, w in WORDS.items()}))
     changes = [f"-S{name}={value}" for name, value in SMALL.items()]
     Project(tmp_path).run("cdro", "init", "shop", "--data", photos, *options, *changes)
@@ -131,9 +153,11 @@ def test_a_project_gives_the_same_result(photos, fitted, tmp_path):
     assert project.json("artifacts/metrics.json") == fitted.metrics
 
 
+@pytest.mark.usefixtures("_searcher")
 def test_a_new_prompt_embeds_no_image_and_one_that_matches_nothing_makes_no_groups(
-    photos, fitted, monkeypatch
+    photos, monkeypatch
 ):
+    cdro.fit(photos, concepts=WORDS, settings=SMALL)
     monkeypatch.delattr(Encoder, "openvino")
     monkeypatch.delattr(Encoder, "torch")
     absent = {"meal": {"soup": "A family eating soup in a kitchen", "cake": "A wedding cake"}}
@@ -149,6 +173,7 @@ def test_a_model_with_no_text_half_is_refused(photos):
         cdro.fit(photos, concepts=WORDS, settings=settings)
 
 
+@pytest.mark.usefixtures("_searcher")
 def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(
     photos, tmp_path, command, monkeypatch
 ):
