@@ -116,6 +116,20 @@ def test_a_group_of_one_image_takes_no_weight():
     assert max(history.group_weights["a / 1"]) == 0
 
 
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_made_up_group_of_four_hard_images_does_not_cost_the_rest_their_accuracy(seed):
+    X, y, values, *_ = skewed(seed, 600, rate=0, signal=2, shortcut=3)
+    leanings = 2 * (X[:, 11] - X[:, 10]) + 3 * (X[:, 1] - X[:, 0])
+    values[np.argsort(np.where(y == 0, -leanings, np.inf))[:4]] = 1
+    config, folds = resolve(QUICK, embeddings=True), np.arange(600) // 2 % 5
+    index = Index([""] * 600, ["a", "b"], y, 0 * y, [], folds=folds, given=[])
+    task = Task(index, None, {"penultimate": X.astype("f")}, config.compute)
+    groups = Guidance({"place": Attribute(["0", "1"], values)})
+    found = train_dro(task, train_erm(task, config.erm), task.inputs, groups, {}, config.dro)[2]
+    plain, robust = (np.mean(found[name].argmax(1) == y) for name in ("erm", "robust"))
+    assert robust > plain - 0.02
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_wrong_labels_make_no_groups_when_the_concept_is_the_class(seed):
     X, y, _, concepts, _ = skewed(seed, rate=0, signal=0)

@@ -10,6 +10,7 @@ from cdro.training.task import Task, Trained
 
 FEW = 3  # images
 FEWEST = 3  # counterexamples of each class, with which a head that does not win still gets a say
+RISKY = 0.08  # in accuracy, to give up for a few images. Their group may be made up
 DEAR = 0.03  # in accuracy. Where concept images cost more, they may show the class itself
 
 
@@ -53,7 +54,8 @@ def _against_plain(ours: Trained, blind: Ignoring, contest: Contest, task: Task)
         mean = contest.averaged(own, contest.plain)
         together = contest.lead(mean.logits)
         # One image is no evidence, and a few are only if the mean would lose some of them.
-        if wins and alone > max(together, 1):
+        risky = contest.cost(own.logits, contest.plain.logits) > RISKY
+        if wins and alone > max(together, 1) and not risky:
             return ours
         varied = plan.groups and plan.groups.counterexamples(classes, plan.rows) >= FEWEST
         if together >= 0 and ((wins and alone > 0) or (varied and not blind.heads)):
