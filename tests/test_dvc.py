@@ -188,7 +188,6 @@ def test_metrics_and_plots_compare_two_branches(project):
         }
 
 
-@pytest.mark.slow
 def test_the_same_settings_give_the_same_bytes(digits):
     before = outputs(digits)
     for folder in ("artifacts", "data/prepared"):

@@ -31,6 +31,8 @@ STAGE = "import pipeline, library, os, sys, time\nexec(sys.argv[1])"
 WHO = "print(library.IMPORTER != os.getpid(), library.WORD, os.environ.get('WORD'))"
 SLEEP = "print(os.getpid(), flush=True); time.sleep(60)"
 
+REPLACED = f"os.execv(sys.executable, [sys.executable, '-c', 'import os, time; {SLEEP}'])"
+
 
 class Stages:
     """As DVC starts them, in a process group of their own."""
@@ -44,6 +46,7 @@ class Stages:
             [sys.executable, self.folder / "stage.py", code],
             env=variables | {"PYTHONDONTWRITEBYTECODE": "1"},
             process_group=self.group,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -125,8 +128,14 @@ def test_a_stage_does_not_wait_for_a_slow_import_and_later_ones_have_it(stages, 
     assert soon(lambda: not stages.servers())
 
 
-def test_killing_the_program_that_dvc_started_ends_the_work(stages):
-    with stages.start(SLEEP) as stage:
+def test_a_stage_reads_what_the_user_types(stages):
+    stage = stages.start("print(library.IMPORTER != os.getpid(), input())")
+    assert stage.communicate("next\n", timeout=30)[0] == "True next\n"
+
+
+@pytest.mark.parametrize("code", [SLEEP, REPLACED], ids=["itself", "replaced"])
+def test_killing_the_program_that_dvc_started_ends_the_work(stages, code):
+    with stages.start(code) as stage:
         assert int(stage.stdout.readline()) != stage.pid
         stage.kill()
         stage.communicate(timeout=30)  # which waits for all that hold its output

@@ -1,7 +1,7 @@
 """Stages that start warm: each is forked from one process that has imported the libraries.
 
 DVC starts a program for every stage, and importing takes longer than most stages' work. So the first
-stage starts a server, and later ones hand it their script and output, and wait for the exit code.
+stage starts a server, and later ones hand it their script and streams, and wait for the exit code.
 """
 
 import gc
@@ -39,7 +39,7 @@ def hand_over(server: Path) -> None:
             link.connect(address)
             if not _is_own(link):
                 return None
-            socket.send_fds(link, [b"\0".join(map(os.fsencode, sys.argv))], [1, 2])
+            socket.send_fds(link, [b"\0".join(map(os.fsencode, sys.argv))], [0, 1, 2])
             if link.recv(1) != STARTED:
                 return None
         except OSError:
@@ -114,16 +114,19 @@ def _attend(listener: socket.socket, link: socket.socket) -> None:
 
     os.dup2(os.open(os.devnull, os.O_RDONLY), listener.fileno())
     if _is_own(link):
-        words, outputs, *_ = socket.recv_fds(link, 2**16, 2)
-        for number, output in enumerate(outputs, 1):
-            os.dup2(output, number)
-            os.close(output)
+        words, streams, *_ = socket.recv_fds(link, 2**16, 3)
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+            os.close(stream)
         sys.argv = os.fsdecode(words).split("\0")
         link.send(STARTED)
+        ended, held = os.pipe()
+        os.set_inheritable(held, True)  # unlike the sentinel, it stays open if torchrun takes over
         stage = get_context("fork").Process(target=_run)
         stage.start()
-        if link in connection.wait([link, stage.sentinel]):
-            stage.kill()
+        os.close(held)
+        if link in connection.wait([link, ended]):
+            stage.terminate()  # which torchrun passes on to its workers
         stage.join()
         code = stage.exitcode or 0
         link.send(bytes([code if code >= 0 else 128 - code]))
@@ -131,6 +134,7 @@ def _attend(listener: socket.socket, link: socket.socket) -> None:
 
 def _run() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.stdin = os.fdopen(0)  # for `breakpoint()`
     sys.stdout = os.fdopen(1, "w", buffering=1)  # the old one takes it for a file that can seek
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")
