@@ -40,10 +40,13 @@ class Contest:
         size = self.plan.judged.sizes(self.plan.validation)[np.nanargmin(before)]
         return round(float(size * (np.nanmin(after) - np.nanmin(before))), 6)
 
-    def cost(self, logits: Floats, instead_of: Floats) -> float:
+    def lost(self, logits: Floats, instead_of: Floats) -> Floats:
+        """For each image, 1 if only `logits` get it wrong, and -1 if only they get it right."""
         labels = self.plan.labels[self.plan.validation]
-        before, after = (own.argmax(axis=1) == labels for own in (instead_of, logits))
-        return cost_of(1.0 * before - after, labels)
+        return 1.0 * (instead_of.argmax(axis=1) == labels) - (logits.argmax(axis=1) == labels)
+
+    def cost(self, logits: Floats) -> float:
+        return cost_of(self.lost(logits, self.plain.logits), self.plan.labels[self.plan.validation])
 
     def averaged(self, first: Scored, second: Scored) -> Scored:
         return mixed(first, second, self.plan.labels[self.plan.validation])
