@@ -179,9 +179,9 @@ def test_a_small_tests_counterexamples_are_doubted_only_if_train_has_few(rare, c
     assert (np.quantile(worst, 0.05) < 0.4) == doubted
 
 
-@pytest.mark.parametrize(("rare", "high"), [(0, 1), (1, 0.98), (3, 0)])
+@pytest.mark.parametrize(("rare", "high"), [(0, 1), (1, 1), (4, 0.1)])
 def test_groups_too_small_to_grade_lower_the_high_end_only_together(rare, high):
-    sizes = np.where(np.eye(4, dtype=bool), 100, rare)
+    sizes = 100 * np.eye(4, dtype=int) + rare * np.eye(4, k=1, dtype=int)
     ids = np.repeat(range(16), sizes.ravel())
     index = Index([""] * len(ids), [*"abcd"], ids // 4, np.full(len(ids), 2), [])
     values, groups = {"v": Attribute([*"wxyz"], ids % 4)}, Groups([""] * 16, ids)
@@ -191,7 +191,19 @@ def test_groups_too_small_to_grade_lower_the_high_end_only_together(rare, high):
     )
     found = grade(correct, graded.sample().accuracies(correct), graded)
     assert found.worst_group_low < 0.05
-    assert found.worst_group_high == pytest.approx(high, abs=0.08)
+    assert found.worst_group_high == pytest.approx(high, abs=0.1)
+
+
+def test_a_skewed_train_split_takes_nothing_from_a_tests_own_counterexamples():
+    train = np.repeat(range(4), [5000, 25] * 2)
+    ids, sizes = np.r_[train, np.arange(200) % 4], np.bincount(train).reshape(2, 2)
+    index = Index([""] * len(ids), ["a", "b"], ids // 2, np.repeat([0, 2], [len(train), 200]), [])
+    sample = Sample.of(index, Groups([""] * 4, ids), sizes, ids < 0, 0.2)
+    assert np.quantile(sample.accuracies(index.graded >= 0).min(axis=(1, 2)), 0.05) > 0.8
+
+
+def test_a_few_failures_in_each_class_together_lower_the_high_end():
+    assert judged([100, 4, 4, 100], [100, 0, 0, 100]).erm.worst_group_high < 0.3
 
 
 def test_copies_of_one_picture_count_once():

@@ -3,7 +3,6 @@
 import numpy as np
 
 from cdro.core.arrays import Flags, Floats, Ints
-from cdro.core.moments import sums_by
 from cdro.data.index import UNKNOWN, Attribute, Attributes, Index, Truth
 from cdro.evaluation.graded_groups import GradedGroups
 from cdro.evaluation.verdicts import FEWEST
@@ -25,10 +24,10 @@ def grade(correct: Flags, drawn: Floats, graded: GradedGroups) -> Accuracy:
     rows, classes, groups = graded.index.graded, len(graded.index.classes), graded.groups
     sizes, shares, worst = groups.sizes(rows), groups.shares(rows, correct), {}
     if graded.attributes:
-        pooled = groups.pooled(classes, rows, FEWEST)
         # A group that is too small to grade may be bad, but even of many such none is sure to be.
         low = np.quantile(drawn.min(axis=(1, 2)), 0.05)
-        high = np.quantile(_joined(drawn, groups, pooled, rows).min(axis=0), 0.95)
+        high = np.quantile(_worst_known(drawn, sizes.reshape(classes, -1)), 0.95)
+        pooled = groups.pooled(classes, rows, FEWEST)
         large = pooled.sizes(rows) >= FEWEST
         # Where no class has two groups to grade, the figure would be the worst class's.
         if large.reshape(classes, -1).sum(axis=1).max() > 1:
@@ -44,13 +43,16 @@ def grade(correct: Flags, drawn: Floats, graded: GradedGroups) -> Accuracy:
     )
 
 
-def _joined(drawn: Floats, groups: Groups, pooled: Groups, rows: Ints) -> Floats:
-    """(pooled groups that have any of `rows`, draws): the mean of their members' accuracies."""
-    rows = rows[groups.ids[rows] != UNKNOWN]
-    members, first, sizes = np.unique(groups.ids[rows], return_index=True, return_counts=True)
-    hosts = np.unique(pooled.ids[rows[first]], return_inverse=True)[1]
-    shares = sizes / np.bincount(hosts, sizes)[hosts]
-    return sums_by((drawn.reshape(len(drawn), -1)[:, members] * shares).T, hosts)
+def _worst_known(drawn: Floats, sizes: Ints) -> Floats:
+    """In each draw, the worst of the groups that have enough images.
+
+    The rest count together: within their class, and over all classes.
+    """
+    small = sizes * (sizes < FEWEST)
+    sums, counts = (drawn * small).sum(axis=2), np.append(small.sum(axis=1), small.sum())
+    together = np.c_[sums, sums.sum(axis=1)] / counts.clip(1)
+    alone = drawn.min(axis=(1, 2), where=sizes >= FEWEST, initial=1)
+    return np.minimum(alone, together.min(axis=1, where=counts >= FEWEST, initial=1))
 
 
 class LabelQuality(Record):

@@ -77,8 +77,8 @@ class Sample:
         found = whole + (found - whole) * np.exp(stretch)
         # A handful of counterexamples may all be mistakes, and then nothing is known of the real ones.
         # One inference made them all, so classes share that fate. Else one of many would surely fail.
-        inferred = np.maximum(sizes, self.trained)  # a small test is vouched for by those of train
-        beyond_chance = (inferred * (~self.usual - FALSE * self.doubt)).sum(axis=1, keepdims=True)
+        real = ~self.usual - FALSE * self.doubt
+        beyond_chance = np.maximum(np.vecdot(sizes, real), (self.trained * real).sum(1))[:, None]
         few = np.exp(-beyond_chance.clip(0) / HANDFUL)
         unseen = (rng.random((draws, 1, 1)) < self.doubt * few) & ~self.usual
         found = np.where(unseen, whole * rng.random(whole.shape), found)
