@@ -181,6 +181,7 @@ def test_a_transformers_classifier_predicts_as_its_pipeline_does(home):
 
 
 @torch.no_grad()
+@pytest.mark.slow
 def test_a_timm_classifier_predicts_as_timm_does(home):
     torch.manual_seed(0)
     model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=2).eval()

@@ -330,6 +330,7 @@ def saved(folder, model, processor):
     return str(folder / "model")
 
 
+@pytest.mark.usefixtures("no_graph")
 @torch.no_grad()
 @pytest.mark.parametrize("normalise", [True, False])
 def test_a_trained_pooler_and_the_processors_own_scale_are_used(tmp_path, normalise):

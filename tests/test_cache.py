@@ -66,6 +66,7 @@ def assert_same(first, second):
 
 
 @pytest.mark.usefixtures("no_graph")
+@pytest.mark.slow
 def test_adding_50_images_to_500_encodes_50_wherever_they_lie(photos, tmp_path, encoded):
     make_concepts(tmp_path / "concepts")
     cdro.fit(photos, concepts=tmp_path / "concepts", settings=QUICK)
@@ -161,6 +162,7 @@ def test_every_statement_waits_for_another_programs_lock(tmp_path, monkeypatch):
     assert len(met) > 20
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_and_a_kill_leave_only_right_entries(
     parts, tmp_path, encoded, monkeypatch
 ):

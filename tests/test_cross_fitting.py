@@ -151,7 +151,7 @@ def test_wrong_labels_among_real_counterexamples_are_set_aside(tmp_path):
     assert min(result.metrics["worst_group"], fresh(result.model).min()) > 0.9
 
 
-@pytest.mark.parametrize("seed", [0, 1, 5])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 5))])
 def test_wrong_labels_that_cannot_be_told_singly_do_not_pull_the_other_groups_down(seed, tmp_path):
     X, y, _, concepts, fresh = skewed(seed, 3000, rate=0.03, signal=3.5)
     wrong = np.random.default_rng(seed + 9).random(3000) < 0.03

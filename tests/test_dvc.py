@@ -159,6 +159,7 @@ def test_parallel_queued_runs_keep_their_progress_apart(project):
     assert first == second == resumed
 
 
+@pytest.mark.slow
 def test_a_lock_file_that_dvc_left_cut_short_is_mended_without_training(project):
     before = outputs(project)
     lock = (project / "dvc.lock").read_text()

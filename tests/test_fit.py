@@ -102,6 +102,7 @@ def test_fit_leaves_the_callers_process_as_it_was(home):
     assert torch.tensor(1e-40).mul(1) > 0
 
 
+@pytest.mark.slow
 def test_the_library_runs_without_dvc_and_diffusers(home):
     script = f"""
 import sys

@@ -133,6 +133,7 @@ def test_confidence_matches_accuracy_on_fresh_images(settings):
         assert np.mean([abs(own.mean()) for own in bins]) < 0.025
 
 
+@pytest.mark.slow
 def test_the_tradeoff_gives_up_the_worst_group_for_the_average():
     X, y, _, concepts, fresh = skewed(count=1500, signal=2.5)
     results = [fit(X, y, concepts, **{"dro.tradeoff": share}) for share in (0, 0.5, 1)]
@@ -291,6 +292,7 @@ def test_a_concept_that_is_the_class_or_is_absent_is_not_ignored(axis):
     assert np.array_equal(result.model.predict_proba(X), result.erm.predict_proba(X))
 
 
+@pytest.mark.slow
 def test_the_plain_head_is_as_accurate_as_logistic_regression_on_uneven_classes():
     rng = np.random.default_rng(0)
     y = (rng.random(8000) < 0.1) * 1

@@ -126,6 +126,7 @@ def test_a_colour_profile_is_applied(tmp_path):
     assert open_image(tmp_path / "a.png", 8).getpixel((3, 3)) == pytest.approx((30, 30, 200), abs=3)
 
 
+@pytest.mark.slow
 def test_huge_images_are_decoded_in_bounded_memory(tmp_path):
     Image.new("RGBA", (8880, 8880), "#ff000080").save(tmp_path / "a.png", compress_level=1)
     script = f"""

@@ -81,6 +81,7 @@ def test_one_large_unit_goes_to_train():
     assert all(settled([0] * 600, units=units, seed=seed).splits[0] == 0 for seed in range(20))
 
 
+@pytest.mark.slow
 def test_random_labels_on_five_copies_of_each_picture_score_at_chance(tmp_path, fit):
     rng = np.random.default_rng(0)
     for _ in range(150):

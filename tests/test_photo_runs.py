@@ -124,6 +124,7 @@ def test_the_report_in_a_browser(project):
         assert events == []
 
 
+@pytest.mark.slow
 def test_each_method_trains_its_own_head_on_the_stored_features(project, tmp_path, monkeypatch):
     copy = Project(shutil.copytree(project.folder, tmp_path / "copy"))
     monkeypatch.delattr(Encoder, "openvino")

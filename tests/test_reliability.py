@@ -51,6 +51,7 @@ def project(unbroken, tmp_path):
     return Project(shutil.copytree(unbroken.folder, tmp_path / "copy"))
 
 
+@pytest.mark.slow
 def test_a_killed_stage_leaves_no_output_and_resumes_to_the_same_bytes(project, unbroken):
     shutil.rmtree(project / "artifacts/erm")
     project.kill("train_erm", once=project.checkpoints)

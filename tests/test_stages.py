@@ -1,6 +1,5 @@
 """Whole runs on painted digits, with the stages called in this process."""
 
-import shutil
 from contextlib import chdir
 
 import numpy as np
@@ -17,27 +16,15 @@ def model_of(project, name="model"):
     return {path.name: path.read_bytes() for path in (project / f"artifacts/{name}").iterdir()}
 
 
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    settings = QUICK | {"erm.steps": 100, "dro.steps": 250}
-    return Project.copy_of_checkout(tmp_path_factory.mktemp("digits"), settings).call(
-        last="evaluate"
-    )
-
-
-def test_the_robust_model_beats_erm(trained):
-    metrics = trained.json("artifacts/metrics.json")
+@pytest.mark.slow
+def test_the_robust_model_beats_erm(tmp_path):
+    project = Project.copy_of_checkout(tmp_path, QUICK | {"erm.steps": 100, "dro.steps": 250})
+    metrics = project.call(last="evaluate").json("artifacts/metrics.json")
     assert metrics["worst_group"] > metrics["erm"]["worst_group"] + 0.3
     assert min(metrics["labels"].values()) > 0.99
     assert (
-        "The groups differ in colour" in (trained / "artifacts/evaluation/summary.txt").read_text()
+        "The groups differ in colour" in (project / "artifacts/evaluation/summary.txt").read_text()
     )
-
-
-@pytest.mark.slow
-def test_recolouring_earns_its_place(trained, tmp_path):
-    project = Project(shutil.copytree(trained.folder, tmp_path / "copy"))
-    metrics = project.json("artifacts/metrics.json")
     project.set({"dro.recolour": False})
     project.call(last="configure").call("train_dro", "evaluate")
     assert project.json("artifacts/metrics.json")["worst_group"] < metrics["worst_group"] - 0.02
@@ -104,6 +91,7 @@ def test_a_loss_that_turns_nan_writes_no_model(tmp_path):
     assert project.outputs_of("train_erm") == []
 
 
+@pytest.mark.slow
 def test_thousands_of_concept_images_are_embedded_in_batches(tmp_path, monkeypatch):
     sizes, embed = [], TorchRunner.__call__
     project = Project.copy_of_checkout(tmp_path, QUICK | {"concepts.count": 600})

@@ -91,6 +91,7 @@ def test_a_new_release_of_a_library_reruns_the_stages_that_use_it(project, monke
     assert all(f"artifacts/code/{name}.json" in STAGES[name]["deps"] for name in list(STAGES)[1:])
 
 
+@pytest.mark.slow
 def test_a_new_training_setting_or_method_encodes_nothing_again(first_run):
     added = {
         "training/settings.py": '    smoothing: NonNegative = setting("of the labels", 0)\n',
