@@ -50,7 +50,7 @@ def train_dro(
     plain = partial(held_out, erm.heads, read, folds=index.folds)
     doubtful = bool(guidance.confounded)
     if method.groups != "inferred" or settings.head != "best" or PIXELS in task.inputs:
-        guidance = Guidance(guidance.values)
+        guidance = Guidance(guidance.values)  # these take no lessons from concept images
     plan, ignorable = _plain_plan(index), guidance.confounded
     blind = ignoring(task, plan, ignorable, erm.heads, settings) if ignorable else Ignoring([])
     if method.groups == "inferred" and not guidance.values:
