@@ -78,8 +78,8 @@ class Sample:
         # A handful of counterexamples may all be mistakes, and then nothing is known of the real ones.
         # One inference made them all, so classes share that fate. Else one of many would surely fail.
         real = ~self.usual - FALSE * self.doubt
-        beyond_chance = np.maximum(np.vecdot(sizes, real), (self.trained * real).sum(1))[:, None]
-        few = np.exp(-beyond_chance.clip(0) / HANDFUL)
+        beyond_chance = np.max([(own * real).sum(axis=1) for own in (sizes, self.trained)], axis=0)
+        few = np.exp(-beyond_chance.clip(0) / HANDFUL)[:, None]
         unseen = (rng.random((draws, 1, 1)) < self.doubt * few) & ~self.usual
         found = np.where(unseen, whole * rng.random(whole.shape), found)
         return (found + rng.normal(0, self.slack, (draws, 1, 1))).clip(0, 1)

@@ -54,7 +54,7 @@ def _against_plain(ours: Trained, blind: Ignoring, contest: Contest, task: Task)
         mean = contest.averaged(own, contest.plain)
         together = contest.lead(mean.logits)
         # One image is no evidence, and a few are only if the mean would lose some of them.
-        risky = contest.lost(own.logits, contest.plain.logits).mean() > RISKY
+        risky = contest.lost(own.logits, contest.plain.logits) > RISKY
         if wins and alone > max(together, 1) and not risky:
             return ours
         varied = plan.groups and plan.groups.counterexamples(classes, plan.rows) >= FEWEST
@@ -76,7 +76,7 @@ def _steadied(
     erased = contest.scored(erasing(task, contest.plan, scarce, settings).heads)
     heads, logits = contest.averaged(own, erased)
     worth = contest.cost(logits) <= settings.max_cost or contest.gains(logits)
-    if contest.lead(logits) < 0 or not worth or contest.lost(logits, own.logits).mean() > DEAR:
+    if contest.lead(logits) < 0 or not worth or contest.lost(logits, own.logits) > DEAR:
         return found
     found.history.steadied = [*scarce]
     return found._replace(heads=heads)

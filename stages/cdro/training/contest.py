@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdro.core.arrays import Floats
+from cdro.core.arrays import Floats, Ints
 from cdro.training.heads import Heads, Reader, Scored, held_out
-from cdro.training.ignoring import cost_of
+from cdro.training.ignoring import cost_of, lost_by
 from cdro.training.methods import Plan
 from cdro.training.stacking import MARGIN
 from cdro.training.task import Trained
@@ -20,6 +20,10 @@ class Contest:
     erm: Trained
     plain: Scored  # its heads
     doubtful: bool  # whether the groups may be made up
+
+    @property
+    def labels(self) -> Ints:
+        return self.plan.labels[self.plan.validation]
 
     def wins(self, logits: Floats) -> bool:
         return self._beats(logits, self.plain.logits, self.doubtful)
@@ -40,16 +44,15 @@ class Contest:
         size = self.plan.judged.sizes(self.plan.validation)[np.nanargmin(before)]
         return round(float(size * (np.nanmin(after) - np.nanmin(before))), 6)
 
-    def lost(self, logits: Floats, instead_of: Floats) -> Floats:
-        """For each image, 1 if only `logits` get it wrong, and -1 if only they get it right."""
-        labels = self.plan.labels[self.plan.validation]
-        return 1.0 * (instead_of.argmax(axis=1) == labels) - (logits.argmax(axis=1) == labels)
+    def lost(self, logits: Floats, instead_of: Floats) -> float:
+        """In accuracy, over all images."""
+        return float(lost_by(logits, instead_of, self.labels).mean())
 
     def cost(self, logits: Floats) -> float:
-        return cost_of(self.lost(logits, self.plain.logits), self.plan.labels[self.plan.validation])
+        return cost_of(lost_by(logits, self.plain.logits, self.labels), self.labels)
 
     def averaged(self, first: Scored, second: Scored) -> Scored:
-        return mixed(first, second, self.plan.labels[self.plan.validation])
+        return mixed(first, second, self.labels)
 
     def scored(self, heads: Heads) -> Scored:
         return Scored(heads, held_out(heads, self.read, self.plan.validation, self.plan.folds))
@@ -57,11 +60,11 @@ class Contest:
     def _by_group(self, logits: Floats) -> Floats:
         rows, groups = self.plan.validation, self.plan.judged
         assert groups
-        return groups.shares(rows, logits.argmax(axis=1) == self.plan.labels[rows])
+        return groups.shares(rows, logits.argmax(axis=1) == self.labels)
 
     def _beats(self, first: Floats, second: Floats, doubtful: bool) -> bool:
         plan = self.plan
-        right = (own.argmax(axis=1) == plan.labels[plan.validation] for own in (first, second))
+        right = (own.argmax(axis=1) == self.labels for own in (first, second))
         after, before = (plan.score(plan.validation, flags) for flags in right)
         if plan.folds is None:
             return after >= before

@@ -62,7 +62,7 @@ def ignoring(
     for every, nuisance in _ways(task.inputs, regression, concepts, rng):
         heads = every[-plan.heads :]
         logits = on_validation(heads)
-        lost = 1.0 * (plain.argmax(1) == judged) - (logits.argmax(1) == judged)
+        lost = lost_by(logits, plain, judged)
         if (cost := cost_of(lost, judged)) > settings.max_cost * (FIRM if nuisance else 1):
             refused.append(cost)
         elif nuisance or lost.mean() >= -GAIN:
@@ -99,6 +99,11 @@ def _between(concepts: EmbeddedConcepts) -> Floats:
     """The covariance of the values' mean features."""
     means = (means_by(own.features[PENULTIMATE], own.codes) for own in concepts.values())
     return np.sum([np.cov(own.T) for own in means], axis=0)
+
+
+def lost_by(logits: Floats, instead_of: Floats, labels: Ints) -> Floats:
+    """For each image, 1 if only `logits` get it wrong, and -1 if only they get it right."""
+    return 1.0 * (instead_of.argmax(axis=1) == labels) - (logits.argmax(axis=1) == labels)
 
 
 def cost_of(lost: Floats, labels: Ints) -> float:
