@@ -270,11 +270,12 @@ def test_without_a_clear_win_the_mean_of_the_two_heads_ships(count, signal, spli
 
 
 def test_a_head_that_only_ties_gets_no_say_if_a_class_has_no_counterexamples(monkeypatch):
-    X, y, values, concepts, _ = skewed(1, rate=0.1, signal=14)
+    X, y, values, concepts, fresh = skewed(1, rate=0.1, signal=14)
     kept, erased = (y == 0) | (values == 1), []
     monkeypatch.setattr(choice, "erasing", lambda *own: erased.append(erasing(*own)) or erased[0])
     result = fit(X[kept], with_splits(y[kept], "val", "test"), concepts)
     assert "The plain model has the other half." in " ".join(str(result).split())
+    assert fresh(result.model).min() >= fresh(result.erm).min()
     mean = result.erm.model.head.weight + erased[0].heads[-1].weight
     assert unit(result.model.model.head.weight) == pytest.approx(unit(mean), abs=1e-5)
 
