@@ -97,6 +97,9 @@ stages:
     cmd: python stages/fit_cavs.py
     deps:
       - artifacts/settings/labels.json
+      - artifacts/settings/compute.json
+      - data/prepared/images.safetensors
+      - artifacts/concepts
       - artifacts/concept_features.safetensors
       - artifacts/encoded
       - artifacts/features

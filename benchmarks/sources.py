@@ -1,4 +1,4 @@
-"""Real photographs whose attributes are known, as features of the default backbone.
+"""Real photographs whose attributes are known, as features of the two default backbones.
 
 One folder holds them all: waterbirds/, celeba/ in Kaggle's layout, office/ as domain/class/image,
 utkface/, and the Intel Image Classification set's scenes/ as class/image. Marks are planted on those.
@@ -14,11 +14,14 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from cdro.config.pins import pin_models
 from cdro.config.resolve import resolve
+from cdro.core.arrays import PENULTIMATE
 from cdro.data.image_sets import ImageFiles, content_of
 from cdro.data.listing import find_images
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.features import gather
 from cdro.encoders.fetch import fetch_backbone
+from cdro.groups.second_backbone import second_encoder
+from cdro.groups.second_look import with_look
 
 
 @dataclass
@@ -131,14 +134,19 @@ HELD_OUT = {"office": office, "utkface": utkface, "stamps": _planted(blur, stamp
 def load(name, root):
     """The features are kept in `root` too, since the cache loses them with any change of code."""
     table, tasks = (DEVELOPMENT | HELD_OUT)[name](root)
-    stored = root / f"{name}.npz"
-    if not stored.exists():
+    first, second = (root / f"{name}{part}.npz" for part in ("", "_second"))
+    if not (first.exists() and second.exists()):
         settings, files = pin_models(resolve({"dataset": "custom"})), table.file.tolist()
         images = ImageFiles(files, [hashlib.sha256(content_of(file)).hexdigest() for file in files])
-        encoder = Encoder(fetch_backbone(settings.model), settings.compute)
-        np.savez(stored, **gather(encoder.encode(images)))
-    table = table.reset_index(drop=True)
-    return Source(table.assign(outside=table.get("outside", False)), dict(np.load(stored)), tasks)
+        encoders = {
+            first: Encoder(fetch_backbone(settings.model), settings.compute),
+            second: second_encoder(settings.labels.second_backbone, settings.compute),
+        }
+        for stored, encoder in encoders.items():
+            np.savez(stored, **gather(encoder.encode(images)))
+    table, features = table.reset_index(drop=True), dict(np.load(first))
+    features = dict(with_look(features, np.load(second)[PENULTIMATE]))
+    return Source(table.assign(outside=table.get("outside", False)), features, tasks)
 
 
 def _at_most(table, columns, count):

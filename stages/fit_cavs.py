@@ -2,8 +2,16 @@
 
 import pipeline as at
 from cdro.groups.inference import fit_cavs
+from cdro.groups.second_backbone import view_of
+from cdro.groups.second_look import View
 
 features = at.FEATURES.load() or at.ENCODED.load()
 known, settings = at.KNOWN_VALUES.load(), at.SETTINGS["labels"].load()
-at.CAVS.save(fit_cavs(at.INDEX.load(), features, at.EMBEDDED.load(), known, settings))
+
+
+def look() -> View | str:
+    return view_of(at.IMAGES.load(), at.CONCEPTS.load(), settings, at.SETTINGS["compute"].load())
+
+
+at.CAVS.save(fit_cavs(at.INDEX.load(), features, at.EMBEDDED.load(), known, settings, look))
 print(f"Depths: {', '.join(features)}")

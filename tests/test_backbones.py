@@ -370,6 +370,21 @@ def test_a_checkpoint_that_lacks_weights_is_refused(tmp_path):
 
 
 @pytest.mark.usefixtures("no_graph")
+@pytest.mark.parametrize("kind", ["CLIP", "Siglip"])
+@torch.no_grad()
+def test_clip_and_siglip_take_another_size_as_transformers_does(tmp_path, kind):
+    config = getattr(transformers, f"{kind}VisionConfig")(**TINY, image_size=32, patch_size=8)
+    model = AutoModel.from_config(config).eval()
+    for part in (model, transformers.SiglipImageProcessor(size={"height": 32, "width": 32})):
+        part.save_pretrained(tmp_path)
+    encoder = encoder_of(backbone=str(tmp_path), size=24)
+    pixels = to_square(IMAGE, encoder.geometry)[None]
+    scaled = torch.tensor(pixels).permute(0, 3, 1, 2) / 127.5 - 1
+    theirs = model(pixel_values=scaled, interpolate_pos_encoding=True).pooler_output
+    assert encoder(pixels)["penultimate"] == pytest.approx(theirs.numpy(), abs=1e-4)
+
+
+@pytest.mark.usefixtures("no_graph")
 @torch.no_grad()
 def test_a_vision_transformer_of_timms_takes_another_size(tmp_path):
     name, file = "vit_tiny_patch16_224", tmp_path / "mine.pth"

@@ -13,7 +13,7 @@ from PIL import Image
 import cdro
 from cdro.concepts.image_text import ImageTextModel
 from cdro.concepts.search import best_matches
-from cdro.concepts.settings import SIGLIP, ConceptSettings
+from cdro.concepts.settings import ConceptSettings
 from cdro.concepts.vocabulary import VOCABULARY, Phrase
 from cdro.config.resolve import resolve
 from cdro.core.moments import unit
@@ -25,6 +25,7 @@ from cdro.discovery.prompts import top_prompts
 from cdro.discovery.proposals import Evidence, propose
 from cdro.discovery.scores import Scores
 from cdro.encoders.encoder import Encoder
+from cdro.encoders.settings import SIGLIP
 from photos import make_photos
 from project import Project
 from skewed import embedded, skewed

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +20,8 @@ from cdro.encoders.fetch import fetch_backbone
 from cdro.evaluation.evaluate import evaluate, origin_of
 from cdro.evaluation.reliance import diagnose
 from cdro.groups.inference import fit_cavs, fit_labels
+from cdro.groups.second_backbone import view_of
+from cdro.groups.second_look import Look, look_among
 from cdro.report.result import Result
 from cdro.report.run import Run
 from cdro.storage.files import Folder
@@ -57,12 +60,14 @@ def fit(
             erm = train_erm(task, config.erm)
             features = extract_features(inputs, erm.model.body, compute, Path(scratch, "features"))
             embedded = embed_concepts(pictures, erm.model.body, compute)
+            look: Look = partial(view_of, dataset.images, pictures, labels, compute)
         else:
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
             from cdro.data.embeddings import read_embeddings
 
             dataset, features, classes, columns = read_embeddings(data, y, config.data)
             embedded = as_concepts(concepts, features, columns)
+            look = look_among(features, embedded)
             values = {name: concept.values for name, concept in embedded.items()}
             checked = check_inputs(dataset, values, None, labels, dro)
             task = Task(checked.index, None, features, compute)
@@ -72,9 +77,8 @@ def fit(
             )
 
         index, known = checked.index, checked.known
-        assignment = fit_labels(
-            index, features, fit_cavs(index, features, embedded, known, labels), known
-        )
+        rules = fit_cavs(index, features, embedded, known, labels, look)
+        assignment = fit_labels(index, features, rules, known)
         diagnoses = diagnose(index, assignment, embedded, erm.heads, features)
         guidance = assignment.guidance(embedded)
         model, history, graded = train_dro(task, erm, features, guidance, checked.oracle, dro)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +28,8 @@ from cdro.encoders.fetch import fetch_backbone
 from cdro.evaluation.evaluate import Origin, evaluate
 from cdro.evaluation.reliance import describe
 from cdro.groups.inference import fit_cavs, fit_labels
+from cdro.groups.second_backbone import view_of
+from cdro.groups.second_look import Look, look_among
 from cdro.report.result import Audit
 from cdro.report.run import Run
 from cdro.storage.files import Folder
@@ -64,6 +67,7 @@ def audit(
             )
             features = encode_images(dataset.images, backbone, config.compute, Path(scratch))
             embedded = embed_concepts(pictures, backbone, config.compute)
+            look: Look = partial(view_of, dataset.images, pictures, config.labels, config.compute)
             classes = dataset.index.classes
         else:
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
@@ -72,10 +76,11 @@ def audit(
             dataset, features, classes, columns = read_embeddings(data, y, config.data)
             dataset, predicted, origin = _predicted(dataset, predictions, None, config)
             embedded = as_concepts(concepts, features, columns)
+            look = look_among(features, embedded)
             values = {name: concept.values for name, concept in embedded.items()}
             pictures, checked = None, check_inputs(dataset, values, None, config.labels, config.dro)
         index, known = checked.index, checked.known
-        rules = fit_cavs(index, features, embedded, known, config.labels)
+        rules = fit_cavs(index, features, embedded, known, config.labels, look)
         assignment = fit_labels(index, features, rules, known)
     graded = {"erm": np.eye(len(classes) + 1, dtype=np.float16)[predicted]}
     result = evaluate(

@@ -13,7 +13,11 @@ from cdro.encoders.settings import ComputeSettings
 
 
 def embed_concepts(given: Concepts, body: Backbone, compute: ComputeSettings) -> EmbeddedConcepts:
-    features = gather(Encoder(body, compute).encode(given.images))
+    return embedded_by(Encoder(body, compute), given)
+
+
+def embedded_by(encoder: Encoder, given: Concepts) -> EmbeddedConcepts:
+    features = gather(encoder.encode(given.images))
     embedded = {}
     for attribute, values in given.by_attribute().items():
         pairs = sorted((row, code) for code, own in enumerate(values.values()) for row in own)

@@ -7,13 +7,12 @@ from pydantic import Field
 
 from cdro.core.settings import Count, NonNegative, Seed, setting
 from cdro.data.settings import ImageCount
-from cdro.encoders.settings import Precision
+from cdro.encoders.settings import SIGLIP, Precision
 from cdro.storage.records import Record
 
 Side = Annotated[Count, Field(multiple_of=8)]
 Sample = Annotated[Count, Field(ge=20)]
 Source = Literal["search", "generate", "discover", "examples", "folder", "drawn", "none"]
-SIGLIP = "google/siglip-base-patch16-224"
 
 
 class ConceptSettings(Record):

@@ -44,6 +44,10 @@ def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_proj
             "pretrained": (images and model["backbone"] != "lenet", "a pretrained backbone"),
             "trained body": (trains_body, "a backbone that trains"),
             "frozen body": (not trains_body, "a frozen backbone"),
+            "second look": (
+                images and model["frozen"] and source not in searched,
+                "pictures of the concept, and a frozen backbone",
+            ),
             "Group DRO": (method.group_dro, "a method with the Group DRO loss"),
             "our method": (method is METHODS["concept_dro"], "method=concept_dro"),
             "balanced body": (balanced and trains_body, "groups, and a backbone that trains"),

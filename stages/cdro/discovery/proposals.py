@@ -101,7 +101,7 @@ def _distinct_rules(evidence: Evidence, leads: list[int]) -> Iterator[JointRule]
         )
         unknown = np.full(len(graded.rows), UNKNOWN)
         given = graded.rows, graded.labels, concept, unknown, True
-        rule = fit_joint_rule(features, [*features], *given, least_separation=DISTINCT)
+        rule = fit_joint_rule(features, [*features], *given, DISTINCT, evidence.index.units)
         if (
             rule.detection.shown
             and (score := rule.detection.chosen)

@@ -8,6 +8,7 @@ from pydantic import Field
 from cdro.core.settings import Count, Share, setting
 from cdro.storage.records import Record
 
+SIGLIP = "google/siglip-base-patch16-224"
 DEVICES = ("auto", "cpu", "cuda", "cuda:1", "mps")  # as examples
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 Precision = Literal["auto", "float32", "bfloat16"]

@@ -19,6 +19,7 @@ from cdro.encoders.backbone import spread
 
 POOLER = "use_pooler"  # our own entry in a configuration
 UNNEEDED = re.compile("pooler|mask_token|num_batches_tracked")  # of a checkpoint's weights
+POSITIONS = "embeddings.position_embedding.weight"
 TOLERANCE = 0.05  # of preprocessing, as a mean over the normalised pixels
 
 
@@ -78,6 +79,7 @@ def pretrained(
         cause = f"model.backbone: {name} lacks {some(missing, 3)}, which would be random."
         raise CdroError(cause, "Save the whole model with save_pretrained, or name another.")
     model = getattr(model, "vision_model", model)  # the image half of CLIP and its like
+    model = _resized(model, side) if side else model
     if hasattr(model.config, "mask_ratio"):  # a masked autoencoder hides patches even in evaluation
         model.config.mask_ratio = 0.0
     config = model.config.to_dict()
@@ -87,6 +89,20 @@ def pretrained(
     config[POOLER] = not any("pooler" in key for key in loading["missing_keys"])
     about = {"library": "transformers", "config": config, "mean": mean, "std": std}
     return TransformersLayers(config, model), about | {"geometry": geometry}
+
+
+def _resized(model: Any, side: int) -> Any:
+    """CLIP and SigLIP have a table of positions for one size, which their own method resamples."""
+    embeddings, weights = getattr(model, "embeddings", None), model.state_dict()
+    if POSITIONS not in weights or not hasattr(embeddings, "interpolate_pos_encoding"):
+        return model
+    (rows, width), patch = weights[POSITIONS].shape, model.config.patch_size
+    rows += (side // patch) ** 2 - (model.config.image_size // patch) ** 2
+    table = model.embeddings.interpolate_pos_encoding(torch.empty(1, rows, width), side, side)
+    model.config.image_size = side
+    resized = AutoModel.from_config(model.config, trust_remote_code=False)
+    resized.load_state_dict(weights | {POSITIONS: table[0]})
+    return resized
 
 
 def _normalisation(processor: Any) -> tuple[list[float], list[float]]:

@@ -100,7 +100,7 @@ def describe(index: Index, assignment: Assignment, concepts: EmbeddedConcepts) -
 
 
 def _typical(concept: EmbeddedConcept, depth: str) -> list[list[int]]:
-    features = unit(concept.features[depth])
+    features = unit(concept.features.get(depth, concept.features[PENULTIMATE]))  # for a second look
     distances = np.linalg.norm(centred(features, concept.codes), axis=1)
     by_value = (distances[concept.codes == code] for code in range(len(concept.values)))
     return [np.argsort(own, kind="stable")[:TYPICAL].tolist() for own in by_value]

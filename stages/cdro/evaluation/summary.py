@@ -47,6 +47,8 @@ def evidence(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         lines["Concept learned"] = f"{percent(score.concept_accuracy)} of held-out concept images"
         place = "all depths together" if diagnosis.finding.combined else f"depth {score.depth}"
         lines["Found in the data"] = f"trust {trust}, at {place}"
+    if look := diagnosis.finding.look:
+        lines["Second look"] = look
     if checked := diagnosis.finding.checked:
         lines["Checked values"] = f"{checked:,}, from labels.known"
     if sizes := [size for row in diagnosis.sizes for size in row]:

@@ -38,6 +38,7 @@ class Detection(Record):
     usual: list[int] = []  # if so, each class's value
     scarce: bool = False  # whether a group is so small that concept images have something to add
     checked: int = 0  # images whose values the user gave
+    look: str = ""  # whether a second one was taken, if it was wanted
     depth: str  # the best single one
     scores: list[DepthScore] = []  # the published rule has none
     combined: DepthScore | None = None  # of all those depths together, if that was better still

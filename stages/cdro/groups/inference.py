@@ -1,5 +1,9 @@
 """Group inference: learn a labelling rule on the training images, and apply it to all."""
 
+from dataclasses import replace
+from functools import cache, partial
+from typing import cast
+
 import numpy as np
 
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
@@ -12,10 +16,12 @@ from cdro.groups.cavs import readable
 from cdro.groups.joint import JointRule, fit_joint_rule
 from cdro.groups.mixture import with_known
 from cdro.groups.published import PublishedRule, fit_published_rule
+from cdro.groups.second_look import SECOND_LOOK, Look, with_look
 from cdro.groups.settings import LabelSettings
 
 Rule = JointRule | PublishedRule
 Rules = dict[str, Rule]  # by attribute
+CLEAR = 0.7  # trust, from which a second look gains little
 
 
 def fit_cavs(
@@ -24,13 +30,26 @@ def fit_cavs(
     concepts: EmbeddedConcepts,
     known: Attributes,
     settings: LabelSettings,
+    look: Look,
 ) -> Rules:
     """Each attribute's CAVs, with the rule that turns positions along them into values."""
-    rows, rules = index.training, {}
+    rows, rules, look = index.training, {}, cache(look)
+    fit = partial(fit_rule, rows=rows, labels=index.labels[rows], settings=settings)
     for name, concept in concepts.items():
         checked = known[name].codes[rows] if name in known else None
-        given = rows, index.labels[rows], concept, settings, checked, index.units
-        rules[name] = fit_rule(features, *given)
+        read = partial(fit, known=checked, units=index.units)
+        rule = read(features, concept=concept)
+        score = rule.detection.chosen
+        if score and score.trust < CLEAR and not settings.depth and (view := look()):
+            if isinstance(view, str):
+                said = f"not taken: {view}"
+            else:
+                both = replace(concept, features=with_look(concept.features, view.concepts[name]))
+                rule = cast("JointRule", read(with_look(features, view.images), concept=both))
+                rule = replace(rule, kept={SECOND_LOOK: view.images})
+                said = f"taken, since trust was {score.trust:.2f}"
+            rule = replace(rule, detection=rule.detection.model_copy(update={"look": said}))
+        rules[name] = rule
     return rules
 
 
@@ -90,5 +109,5 @@ def fit_rule(
 
 def similarities(rule: Rule, features: Features) -> Floats:
     """(images, values): the position along each value's CAV."""
-    parts = chunks(len(features[rule.detection.depth]), 8192)
+    parts = chunks(len(next(iter(features.values()))), 8192)
     return np.concatenate([rule.similarity(features, part) for part in parts])

@@ -1,12 +1,12 @@
 """The tuned rule: fit the concept at every depth, and keep the fit that earns the most trust."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.linalg import helmert
 
 from cdro.concepts.embedded import EmbeddedConcept
-from cdro.core.arrays import Floats, Ints
+from cdro.core.arrays import Floats, Ints, NamedArrays
 from cdro.core.moments import centred, means_by, sums_by, unit
 from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
@@ -43,9 +43,11 @@ class JointRule:
     doubt: Floats  # in their values
     check: LabelCheck  # of their class labels
     rivals: Rivals | None  # which checks those of other images
+    kept: NamedArrays = field(default_factory=dict)  # every image's features in a second look
 
     def similarity(self, features: Features, rows: Ints | slice) -> Floats:
         """(rows, values): the position along each value's refitted CAV."""
+        features = {**features, **self.kept}
         parts = [
             (unit(features[depth][rows]) - centre) / scale @ self.fit.directions[depth]
             for depth, (centre, scale) in self.scaling.items()

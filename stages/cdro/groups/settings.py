@@ -1,10 +1,15 @@
 """The settings under `labels`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from cdro.core.settings import Seed, setting
+from cdro.encoders.settings import SIGLIP
 from cdro.storage.records import Record
+
+Limit = Annotated[int, Field(ge=0, strict=True)]
 
 
 class LabelSettings(Record):
@@ -12,8 +17,10 @@ class LabelSettings(Record):
     depth: str | None = setting("to read concepts at, if not the rule's choice", None, "images")
     known: Path | None = setting("a table of paths and values that you have checked", None)
     vouched: bool = setting("whether you know every class label to be right", False, "frozen body")
+    second_backbone: str = setting("to read an unclear concept again", SIGLIP, "second look")
+    second_images: Limit = setting("the most that it reads; 0 for none", 0, "second look")
 
     seed: Seed = 0
     # A backbone that was trained on the shortcut may show nothing else, as if labels were wrong.
     check_labels: bool = True
-    fingerprint: str = ""  # of that table
+    fingerprint: str = ""  # of that table, and of a second backbone's folder

@@ -12,7 +12,8 @@ from cdro.data.listing import find_images
 # The paths that DVC watches. A dependency must exist, so each default is a committed, empty folder.
 PATHS = {"data.root": "data/raw", "data.images": "data/raw"}
 PATHS |= {"concepts.folder": "data/concepts", "model.weights": "data/weights"}
-MODELS = "model.backbone", "concepts.generator", "concepts.search_model"  # hub ids, or folders
+# Hub ids, or folders.
+MODELS = "model.backbone", "labels.second_backbone", "concepts.generator", "concepts.search_model"
 HEADER = """\
 # Change these here, or with `dvc exp run -S name=value`. Most projects need only the first few.
 # `preset` takes the value that suits the data set, backbone and recipe: artifacts/settings shows it.

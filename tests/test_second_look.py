@@ -1,0 +1,131 @@
+"""A concept that the backbone leaves unclear is read again, in another's features."""
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+
+import cdro
+from cdro.config.resolve import resolve
+from cdro.encoders import fetch
+from photos import make_concepts, make_photos
+from project import Project
+from skewed import embedded, skewed
+
+SMALL = {"model.backbone": "timm/resnet18.a1_in1k", "model.size": 48}
+QUICK = {"erm.steps": 50, "dro.steps": 50, "dro.head": "linear"}
+
+
+def seen_twice(shortcut):
+    """The first features show the concept that strongly, and the second plainly."""
+    X, y, values, concepts, _ = skewed(count=600, rate=0.1, shortcut=shortcut)
+    rng = np.random.default_rng(1)
+
+    def both(first, labels, values):
+        return {"second_look": embedded(rng, labels, values), "penultimate": first}
+
+    shown = {
+        value: both(own, np.full(len(own), 20), np.full(len(own), int(value[1:])))
+        for value, own in concepts["place"].items()
+    }
+    return both(X, y, values), y, values, {"place": shown}, concepts
+
+
+def test_a_second_look_finds_the_groups_and_the_model_does_without_it(tmp_path):
+    X, y, values, concepts, first = seen_twice(shortcut=1)
+    alone = cdro.fit(X["penultimate"], y, concepts=first, settings=QUICK)
+    assert alone.metrics["concepts"] != "shown"
+    assert "Second look" not in str(alone)
+
+    result = cdro.fit(X, y, concepts=concepts, settings={"erm.steps": 50, "dro.steps": 50})
+    assert np.mean(result.groups.place == [f"v{value}" for value in values]) > 0.99
+    assert "taken, since trust was" in str(result)
+    assert np.mean(result.model.predict(X["penultimate"]) == y) > 0.9
+    assert "second_look" in X
+    assert "second_look" in concepts["place"]["v0"]
+    audit = cdro.audit(X, y, concepts=concepts, predictions=values)
+    assert audit.metrics["shortcut"] == "used"
+
+
+def test_a_clear_concept_gets_none():
+    X, y, _, concepts, first = seen_twice(shortcut=8)
+    results = (
+        cdro.fit(X, y, concepts=concepts, settings=QUICK),
+        cdro.fit(X["penultimate"], y, concepts=first, settings=QUICK),
+    )
+    assert str(results[0]) == str(results[1])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"model.backbone": "lenet"},
+        {"model.frozen": False},
+        {"prompt": "mine", "prompts": {"mine": {"place": {"a": "A lawn", "b": "A wall"}}}},
+    ],
+)
+def test_only_pictures_on_a_frozen_backbone_get_one(other):
+    assert resolve({"dataset": "custom"}).labels.second_images == 5000
+    assert resolve({"dataset": "custom"} | other).labels.second_images == 0
+    with pytest.raises(cdro.CdroError, match="second_images has no effect"):
+        resolve({"dataset": "custom", "labels.second_images": 9} | other)
+
+
+@pytest.fixture
+def unclear(tmp_path):
+    """Photographs, pictures of a concept that they lack, and a tiny second backbone."""
+    make_photos(tmp_path / "data/raw", 60)
+    rng = np.random.default_rng(0)
+    for number in range(16):
+        path = tmp_path / f"data/concepts/grain/{'ab'[number % 2]}/{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(256, size=(40, 40, 3), dtype=np.uint8)).save(path)
+    torch.manual_seed(0)
+    config = transformers.ConvNextConfig(num_stages=2, hidden_sizes=[8, 16], depths=[1, 1])
+    transformers.ConvNextModel(config).save_pretrained(tmp_path / "second")
+    transformers.ConvNextImageProcessor(size={"shortest_edge": 32}).save_pretrained(
+        tmp_path / "second"
+    )
+    return tmp_path
+
+
+def fit(folder, **labels):
+    settings = SMALL | QUICK | {f"labels.{name}": value for name, value in labels.items()}
+    return cdro.fit(folder / "data/raw", concepts=folder / "data/concepts", settings=settings)
+
+
+def test_a_project_takes_it_as_fit_does_and_notices_a_changed_folder(unclear, capsys):
+    result = fit(unclear, second_backbone=unclear / "second")
+    assert "labels.second_images=0 turns that off" in capsys.readouterr().err
+    assert "taken, since trust was" in str(result)
+    assert result.metrics["concepts"] != "shown"
+    settings = {"dataset": "custom", "labels.second_backbone": "second"} | SMALL | QUICK
+    project = Project.copy_of_checkout(unclear, settings).call()
+    assert (project / "artifacts/evaluation/summary.txt").read_text() == str(result)
+
+    before = project.json("artifacts/settings/labels.json")
+    (unclear / "second/config.json").write_text("{}")
+    assert project.call(last="configure").json("artifacts/settings/labels.json") != before
+
+
+@pytest.mark.parametrize(
+    ("labels", "said"),
+    [
+        ({"second_images": 59}, "not taken: it would take long. labels.second_images=60 allows it"),
+        ({"second_backbone": "no_such_net"}, "not taken: labels.second_backbone: could not load"),
+    ],
+)
+def test_a_run_that_cannot_take_it_ends_and_says_why(unclear, labels, said):
+    assert said in str(fit(unclear, **labels))
+
+
+@pytest.mark.parametrize(("clear", "labels"), [(True, {}), (False, {"second_images": 0})])
+def test_no_second_backbone_is_fetched_unless_needed(unclear, monkeypatch, clear, labels):
+    if clear:
+        (unclear / "data/concepts").rename(unclear / "unused")
+        make_concepts(unclear / "data/concepts", 20)
+    asked, real = set(), fetch._cached
+    monkeypatch.setattr(fetch, "_cached", lambda own: asked.add(own.backbone) or real(own))
+    assert "Second look" not in str(fit(unclear, **labels))
+    assert asked == {SMALL["model.backbone"]}
