@@ -68,7 +68,7 @@ labels:  # Inferring the groups
   known: preset             # a table of paths and values that you have checked
   vouched: false            # whether you know every class label to be right
   second_backbone: google/siglip-base-patch16-224  # to read an unclear concept again
-  second_images: preset     # the most that it reads; 0 for none
+  second_images: preset     # in train, at most, for that; 0 for never
 
 dro:  # Training the robust model
   optimizer: preset         # sgd, adam or adamw

@@ -5,13 +5,14 @@ from cdro.groups.inference import fit_cavs
 from cdro.groups.second_backbone import view_of
 from cdro.groups.second_look import View
 
-features = at.FEATURES.load() or at.ENCODED.load()
+index, features = at.INDEX.load(), at.FEATURES.load() or at.ENCODED.load()
 known, settings = at.KNOWN_VALUES.load(), at.SETTINGS["labels"].load()
 
 
 def look() -> View | str:
-    return view_of(at.IMAGES.load(), at.CONCEPTS.load(), settings, at.SETTINGS["compute"].load())
+    compute = at.SETTINGS["compute"].load()
+    return view_of(at.IMAGES.load(), index, at.CONCEPTS.load(), settings, compute)
 
 
-at.CAVS.save(fit_cavs(at.INDEX.load(), features, at.EMBEDDED.load(), known, settings, look))
+at.CAVS.save(fit_cavs(index, features, at.EMBEDDED.load(), known, settings, look))
 print(f"Depths: {', '.join(features)}")

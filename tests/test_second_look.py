@@ -1,6 +1,7 @@
 """A concept that the backbone leaves unclear is read again, in another's features."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers
@@ -46,6 +47,16 @@ def test_a_second_look_finds_the_groups_and_the_model_does_without_it(tmp_path):
     assert "second_look" in concepts["place"]["v0"]
     audit = cdro.audit(X, y, concepts=concepts, predictions=values)
     assert audit.metrics["shortcut"] == "used"
+
+
+def test_features_that_do_not_tell_the_concept_images_apart_are_not_read():
+    X, y, _, concepts, first = seen_twice(shortcut=3)
+    rng = np.random.default_rng(0)
+    for own in concepts["place"].values():
+        own["second_look"] = rng.normal(size=own["second_look"].shape)
+    result = cdro.fit(X, y, concepts=concepts, settings=QUICK)
+    assert "not taken: it tells the concept images apart no better" in str(result)
+    assert result.metrics == cdro.fit(X["penultimate"], y, concepts=first, settings=QUICK).metrics
 
 
 def test_a_clear_concept_gets_none():
@@ -109,15 +120,25 @@ def test_a_project_takes_it_as_fit_does_and_notices_a_changed_folder(unclear, ca
     assert project.call(last="configure").json("artifacts/settings/labels.json") != before
 
 
-@pytest.mark.parametrize(
-    ("labels", "said"),
-    [
-        ({"second_images": 59}, "not taken: it would take long. labels.second_images=60 allows it"),
-        ({"second_backbone": "no_such_net"}, "not taken: labels.second_backbone: could not load"),
-    ],
-)
-def test_a_run_that_cannot_take_it_ends_and_says_why(unclear, labels, said):
-    assert said in str(fit(unclear, **labels))
+def test_the_limit_counts_training_images_alone(unclear):
+    files = sorted(unclear.glob("data/raw/*/*.jpg"))
+    table = pd.DataFrame({"path": files, "label": [file.parent.name for file in files]})
+    table["split"] = np.where(table.index % 3, "train", "test")
+    table.to_csv(unclear / "data/raw/labels.csv", index=False)
+    said = "not taken: it would take long. labels.second_images=40 allows it"
+    assert said in str(fit(unclear, second_images=39))
+
+
+def test_only_a_second_backbone_that_the_user_named_must_load(unclear, monkeypatch):
+    for name, cause in {"no_such_net": "could not load", "lenet": "lenet has no"}.items():
+        with pytest.raises(cdro.CdroError, match=f"labels.second_backbone: {cause}"):
+            fit(unclear, second_backbone=name)
+
+    def offline(*_):
+        raise cdro.CdroError("model.backbone: could not load it")
+
+    monkeypatch.setattr("cdro.groups.second_backbone.second_encoder", offline)
+    assert "not taken: google/siglip-base-patch16-224 could not be loaded" in str(fit(unclear))
 
 
 @pytest.mark.parametrize(("clear", "labels"), [(True, {}), (False, {"second_images": 0})])

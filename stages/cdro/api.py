@@ -60,7 +60,7 @@ def fit(
             erm = train_erm(task, config.erm)
             features = extract_features(inputs, erm.model.body, compute, Path(scratch, "features"))
             embedded = embed_concepts(pictures, erm.model.body, compute)
-            look: Look = partial(view_of, dataset.images, pictures, labels, compute)
+            look: Look = partial(view_of, dataset.images, checked.index, pictures, labels, compute)
         else:
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow
             from cdro.data.embeddings import read_embeddings

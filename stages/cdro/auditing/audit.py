@@ -67,7 +67,9 @@ def audit(
             )
             features = encode_images(dataset.images, backbone, config.compute, Path(scratch))
             embedded = embed_concepts(pictures, backbone, config.compute)
-            look: Look = partial(view_of, dataset.images, pictures, config.labels, config.compute)
+            look: Look = partial(
+                view_of, dataset.images, checked.index, pictures, config.labels, config.compute
+            )
             classes = dataset.index.classes
         else:
             from cdro.concepts.arrays import as_concepts  # both import scikit-learn, which is slow

@@ -53,6 +53,8 @@ def resolve(params: object, embeddings: bool = False, project: Tree | None = Non
     if tree["labels"]["rule"] == "published":  # the joint rule draws nothing at random
         tree["labels"]["seed"] = choices.seed
     settings = _validate(Settings, tree)
+    if settings.labels.second_backbone == "lenet":
+        raise CdroError("labels.second_backbone: lenet has no pretrained weights. Name another.")
     checking = settings.model.frozen and not settings.labels.vouched
     settings = settings.updated("labels", check_labels=checking)
     root, folder = settings.data.root.resolve(), settings.concepts.folder

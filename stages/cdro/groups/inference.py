@@ -16,12 +16,11 @@ from cdro.groups.cavs import readable
 from cdro.groups.joint import JointRule, fit_joint_rule
 from cdro.groups.mixture import with_known
 from cdro.groups.published import PublishedRule, fit_published_rule
-from cdro.groups.second_look import SECOND_LOOK, Look, with_look
+from cdro.groups.second_look import CLEAR, SECOND_LOOK, Look, promises_more, with_look
 from cdro.groups.settings import LabelSettings
 
 Rule = JointRule | PublishedRule
 Rules = dict[str, Rule]  # by attribute
-CLEAR = 0.7  # trust, from which a second look gains little
 
 
 def fit_cavs(
@@ -39,15 +38,17 @@ def fit_cavs(
         checked = known[name].codes[rows] if name in known else None
         read = partial(fit, known=checked, units=index.units)
         rule = read(features, concept=concept)
-        score = rule.detection.chosen
-        if score and score.trust < CLEAR and not settings.depth and (view := look()):
+        trust = score.trust if (score := rule.detection.chosen) else 1
+        if trust < CLEAR and not settings.depth and (view := look()):
             if isinstance(view, str):
                 said = f"not taken: {view}"
+            elif not promises_more(shown := view.concepts[name], concept):
+                said = "not taken: it tells the concept images apart no better"
             else:
-                both = replace(concept, features=with_look(concept.features, view.concepts[name]))
-                rule = cast("JointRule", read(with_look(features, view.images), concept=both))
-                rule = replace(rule, kept={SECOND_LOOK: view.images})
-                said = f"taken, since trust was {score.trust:.2f}"
+                both = replace(concept, features=with_look(concept.features, shown))
+                rule = cast("JointRule", read(with_look(features, view.images()), concept=both))
+                kept = {SECOND_LOOK: view.images()} if SECOND_LOOK in rule.scaling else {}
+                rule, said = replace(rule, kept=kept), f"taken, since trust was {trust:.2f}"
             rule = replace(rule, detection=rule.detection.model_copy(update={"look": said}))
         rules[name] = rule
     return rules

@@ -3,16 +3,24 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
-from cdro.concepts.embedded import EmbeddedConcepts
-from cdro.core.arrays import Floats, NamedArrays
+import numpy as np
+
+from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
+from cdro.core.arrays import Floats, Ints, NamedArrays
+from cdro.core.moments import sums_by, unit
+from cdro.groups.cavs import readable
 
 SECOND_LOOK = "second_look"
+CLEAR = 0.7  # trust, from which a second look gains little
+NEARLY = (
+    0.9  # as well as the best depth does. This spares half of the looks that would gain nothing
+)
 Depth = TypeVar("Depth")
 
 
 class View(NamedTuple):
-    images: Floats
     concepts: NamedArrays  # by attribute
+    images: Callable[[], Floats]  # which take long
 
 
 Look = Callable[[], View | str]  # which is called only if needed, and may say why there is no view
@@ -29,5 +37,22 @@ def look_among(features: NamedArrays, concepts: EmbeddedConcepts) -> Look:
     if SECOND_LOOK not in features:
         return lambda: ""
     shown = {name: own.features.pop(SECOND_LOOK) for name, own in concepts.items()}
-    view = View(features.pop(SECOND_LOOK), shown)
-    return lambda: view
+    images = features.pop(SECOND_LOOK)
+    return lambda: View(shown, lambda: images)
+
+
+def promises_more(second: Floats, concept: EmbeddedConcept) -> bool:
+    """Whether the `second` features of its images tell the values apart about as well as any depth."""
+    best = max(_contrast(own[:], concept.codes) for own in readable(concept.features).values())
+    return _contrast(second, concept.codes) > NEARLY * best
+
+
+def _contrast(features: Floats, codes: Ints) -> float:
+    """How much more an image is like the rest of its value than like other values, in deviations."""
+    features = unit(features)
+    spread, own = features.std(axis=0), np.eye(codes.max() + 1, dtype=bool)[codes]
+    features = (features - features.mean(axis=0)) / (spread + 0.05 * np.median(spread) + 1e-6)
+    sums = features @ sums_by(features, codes).T - own * np.vecdot(features, features)[:, None]
+    likeness = sums / (np.bincount(codes) - own)
+    leads = likeness[own] - likeness.mean(axis=1, where=~own)
+    return float(leads.mean() / (leads.std() + 1e-9))

@@ -18,7 +18,7 @@ class LabelSettings(Record):
     known: Path | None = setting("a table of paths and values that you have checked", None)
     vouched: bool = setting("whether you know every class label to be right", False, "frozen body")
     second_backbone: str = setting("to read an unclear concept again", SIGLIP, "second look")
-    second_images: Limit = setting("the most that it reads; 0 for none", 0, "second look")
+    second_images: Limit = setting("in train, at most, for that; 0 for never", 0, "second look")
 
     seed: Seed = 0
     # A backbone that was trained on the shortcut may show nothing else, as if labels were wrong.
