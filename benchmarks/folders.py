@@ -1,10 +1,12 @@
 """Small, skewed folders as users have them, drawn from a source whose true values are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
+
+from cdro.groups.second_look import SECOND_LOOK
 
 COUNTEREXAMPLES = (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
 HELD_OUT = 0.15  # in each split that a folder is given
@@ -21,6 +23,13 @@ class Folder:
     concepts: dict  # by value and depth
     fresh: tuple  # the features, classes and values of other images, of every group
     columns: dict  # of its table, besides the class
+
+    def at_first_look(self):
+        def first(features):
+            return {depth: own for depth, own in features.items() if depth != SECOND_LOOK}
+
+        concepts = {value: first(own) for value, own in self.concepts.items()}
+        return replace(self, features=first(self.features), concepts=concepts)
 
 
 def draw(source, stranger, seed, splits=()):

@@ -47,6 +47,10 @@ def trial(name, seed, splits=()):
     row |= {"counterexamples": (sizes.sum(axis=1) - sizes.max(axis=1)).min()}
     row |= {"plain": plain.min(), "gap": np.ptp(plain, axis=1).max(), "plain average": plain.mean()}
     row |= {"worst": robust.min(), "average": robust.mean()}
+    if "taken, since" in str(result):
+        first = _fit(folder.at_first_look())
+        row["worst at first look"] = _fresh(folder, first.model).min()
+        row["shown at first look"] = first.metrics["concepts"] == "shown"
     if row["kind"] in REAL and row["shown"]:
         row |= _inference(folder, result)
     if row["kind"] in REAL and row["counterexamples"] >= 12:
@@ -118,7 +122,10 @@ def targets(runs):
         ranged[ranged.smallest >= 20],
         runs.reindex(columns=["reviewed", "random"]).dropna(),
     )
+    looked = runs.reindex(columns=["worst", "worst at first look"]).dropna()
     shares = {
+        "takes a second look": pd.Series(runs.index.isin(looked.index)),
+        "points that it gains there": looked.worst - looked["worst at first look"],
         "has a range": real.worst_group_low.notna(),
         "the range covers the worst group": ranged.worst.between(
             ranged.worst_group_low, ranged.worst_group_high
