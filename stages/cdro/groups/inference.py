@@ -16,7 +16,7 @@ from cdro.groups.cavs import readable
 from cdro.groups.joint import JointRule, fit_joint_rule
 from cdro.groups.mixture import with_known
 from cdro.groups.published import PublishedRule, fit_published_rule
-from cdro.groups.second_look import CLEAR, SECOND_LOOK, Look, promises_more, with_look
+from cdro.groups.second_look import CLEAR, SECOND_LOOK, Look, for_classes, promises_more, with_look
 from cdro.groups.settings import LabelSettings
 
 Rule = JointRule | PublishedRule
@@ -39,16 +39,18 @@ def fit_cavs(
         read = partial(fit, known=checked, units=index.units)
         rule = read(features, concept=concept)
         trust = score.trust if (score := rule.detection.chosen) else 1
-        if trust < CLEAR and not settings.depth and (view := look()):
+        like_class = rule.detection.like_class  # which better features may tell from wrong labels
+        if (trust < CLEAR or like_class) and not settings.depth and (view := look()):
             if isinstance(view, str):
                 said = f"not taken: {view}"
-            elif not promises_more(shown := view.concepts[name], concept):
+            elif not (promises_more(shown := view.concepts[name], concept) or like_class):
                 said = "not taken: it tells the concept images apart no better"
             else:
                 both = replace(concept, features=with_look(concept.features, shown))
                 rule = cast("JointRule", read(with_look(features, view.images()), concept=both))
-                kept = {SECOND_LOOK: view.images()} if SECOND_LOOK in rule.scaling else {}
-                rule, said = replace(rule, kept=kept), f"taken, since trust was {trust:.2f}"
+                rule = replace(rule, kept={SECOND_LOOK: view.images()})
+                why = "labels were in doubt" if like_class else f"trust was {trust:.2f}"
+                said = f"taken, since {why}"
             rule = replace(rule, detection=rule.detection.model_copy(update={"look": said}))
         rules[name] = rule
     return rules
@@ -80,7 +82,8 @@ def _label_flags(rule: Rule, index: Index, features: Features, values: Ints) -> 
     """Images that the fit did not see can be suspect, which widens ranges and leaves nothing out."""
     wrong, doubtful, suspect = np.zeros((3, len(index)), bool)
     if isinstance(rule, JointRule) and rule.rivals:
-        deepest, check, seen = features[[*features][-1]], rule.check, index.training[rule.fitted]
+        deepest = for_classes({**features, **rule.kept})
+        check, seen = rule.check, index.training[rule.fitted]
         wrong[seen], doubtful[seen], suspect[seen] = check.wrong, check.doubtful, check.leads < 0
         for rows in (np.setdiff1d(part, seen) for part in index.parts):
             batches = (rows[part] for part in chunks(len(rows), 8192))

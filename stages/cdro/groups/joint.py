@@ -17,6 +17,7 @@ from cdro.groups.mislabels import LabelCheck, Rivals, check_labels
 from cdro.groups.mixture import TAILS
 from cdro.groups.readings import Reading, read_concept
 from cdro.groups.refit import Fit
+from cdro.groups.second_look import for_classes
 from cdro.groups.trust import agreement, doubt_in
 
 # Below this, the data does not show the concept. A search finds images that differ in some way that
@@ -121,7 +122,7 @@ def fit_joint_rule(
     varies = abs(centred(np.stack(guesses, 1) * 1.0, labels)).max() > 1e-6
     check, rivals = LabelCheck(np.full(len(rows), np.inf), labels), None
     if checking:
-        check, rivals = check_labels(features[[*features][-1]][rows], classes, values, units)
+        check, rivals = check_labels(for_classes(features)[rows], classes, values, units)
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD)
     trusted = varies and score.trust >= LEAST_TRUST[concept.origin]
     clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5

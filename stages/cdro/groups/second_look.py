@@ -32,6 +32,11 @@ def with_look(features: Mapping[str, Depth], depth: Depth) -> dict[str, Depth]:
     return dict([*others, (SECOND_LOOK, depth), last])
 
 
+def for_classes(features: Mapping[str, Depth]) -> Depth:
+    """The depth that class labels are checked at."""
+    return features[SECOND_LOOK if SECOND_LOOK in features else [*features][-1]]
+
+
 def look_among(features: NamedArrays, concepts: EmbeddedConcepts) -> Look:
     """Takes that depth out of the user's own embeddings, if they have it."""
     if SECOND_LOOK not in features:
