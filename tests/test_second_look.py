@@ -18,9 +18,9 @@ SMALL = {"model.backbone": "timm/resnet18.a1_in1k", "model.size": 48}
 QUICK = {"erm.steps": 50, "dro.steps": 50, "dro.head": "linear"}
 
 
-def seen_twice(shortcut):
-    """The first features show the concept that strongly, and the second plainly."""
-    X, y, values, concepts, _ = skewed(count=600, rate=0.1, shortcut=shortcut)
+def seen_twice(**strengths):
+    """The first features show the concept and the class that strongly, and the second plainly."""
+    X, y, values, concepts, _ = skewed(count=600, rate=0.1, **strengths)
     rng = np.random.default_rng(1)
 
     def both(first, labels, values):
@@ -47,6 +47,20 @@ def test_a_second_look_finds_the_groups_and_the_model_does_without_it(tmp_path):
     assert "second_look" in concepts["place"]["v0"]
     audit = cdro.audit(X, y, concepts=concepts, predictions=values)
     assert audit.metrics["shortcut"] == "used"
+
+
+def test_it_tells_counterexamples_from_wrong_labels_where_the_backbone_hardly_sees_the_class():
+    X, y, values, concepts, first = seen_twice(shortcut=8, signal=1)
+    alone = cdro.fit(X["penultimate"], y, concepts=first, settings=QUICK)
+    assert alone.metrics["shortcut"] == "cannot tell"
+    split = np.where(np.arange(len(y)) < 400, "train", "test")
+    table = pd.DataFrame({"label": y, "split": split})
+    assert cdro.fit(X, table, concepts=concepts, settings=QUICK).metrics["shortcut"] == "used"
+    # Where the labels are wrong indeed, it sees no more of the class in those images.
+    X["second_look"] = embedded(np.random.default_rng(2), values, values)
+    result = cdro.fit(X, y, concepts=concepts, settings=QUICK)
+    assert "taken, since counterexamples looked like wrong labels" in str(result)
+    assert result.metrics["shortcut"] == "cannot tell"
 
 
 def test_features_that_do_not_tell_the_concept_images_apart_are_not_read():

@@ -11,7 +11,7 @@ from cdro.core.arrays import Flags, Floats, Ints, chunks
 from cdro.core.errors import choose
 from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.features import Features
-from cdro.groups.assignment import Assignment, InferredAttribute
+from cdro.groups.assignment import Assignment, Detection, InferredAttribute
 from cdro.groups.cavs import readable
 from cdro.groups.joint import JointRule, fit_joint_rule
 from cdro.groups.mixture import with_known
@@ -37,23 +37,31 @@ def fit_cavs(
     for name, concept in concepts.items():
         checked = known[name].codes[rows] if name in known else None
         read = partial(fit, known=checked, units=index.units)
-        rule = read(features, concept=concept)
-        trust = score.trust if (score := rule.detection.chosen) else 1
-        like_class = rule.detection.like_class  # which better features may tell from wrong labels
-        if (trust < CLEAR or like_class) and not settings.depth and (view := look()):
-            if isinstance(view, str):
-                said = f"not taken: {view}"
-            elif not (promises_more(shown := view.concepts[name], concept) or like_class):
-                said = "not taken: it tells the concept images apart no better"
-            else:
-                both = replace(concept, features=with_look(concept.features, shown))
-                rule = cast("JointRule", read(with_look(features, view.images()), concept=both))
-                rule = replace(rule, kept={SECOND_LOOK: view.images()})
-                why = "labels were in doubt" if like_class else f"trust was {trust:.2f}"
-                said = f"taken, since {why}"
-            rule = replace(rule, detection=rule.detection.model_copy(update={"look": said}))
-        rules[name] = rule
+        rules[name] = first = read(features, concept=concept)
+        if settings.depth or not (doubt := _doubt(first.detection)) or not (view := look()):
+            continue
+        if isinstance(view, str):
+            rules[name] = _noting(first, f"not taken: {view}")
+        elif first.detection.like_class or promises_more(view.concepts[name], concept):
+            both = replace(concept, features=with_look(concept.features, view.concepts[name]))
+            second = cast("JointRule", read(with_look(features, view.images()), concept=both))
+            second = replace(second, kept={SECOND_LOOK: view.images()})
+            rules[name] = _noting(second, f"taken, since {doubt}")
+        else:
+            rules[name] = _noting(first, "not taken: it tells the concept images apart no better")
     return rules
+
+
+def _doubt(found: Detection) -> str:
+    """Any reason for a second look."""
+    if found.like_class:
+        return "counterexamples looked like wrong labels"
+    score = found.chosen
+    return f"trust was {score.trust:.2f}" if score and score.trust < CLEAR else ""
+
+
+def _noting(rule: Rule, look: str) -> Rule:
+    return replace(rule, detection=rule.detection.model_copy(update={"look": look}))
 
 
 def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes) -> Assignment:

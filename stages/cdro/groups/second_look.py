@@ -13,14 +13,14 @@ from cdro.groups.cavs import readable
 SECOND_LOOK = "second_look"
 CLEAR = 0.7  # trust, from which a second look gains little
 NEARLY = (
-    0.9  # as well as the best depth does. This spares half of the looks that would gain nothing
+    0.9  # times the best depth's contrast. That spares about half of the looks that gain little
 )
 Depth = TypeVar("Depth")
 
 
 class View(NamedTuple):
     concepts: NamedArrays  # by attribute
-    images: Callable[[], Floats]  # which take long
+    images: Callable[[], Floats]  # which take long, the first time
 
 
 Look = Callable[[], View | str]  # which is called only if needed, and may say why there is no view
