@@ -226,11 +226,14 @@ def test_an_absent_concept_gives_no_figure_and_no_reassurance():
     assert (metrics["shortcut"], metrics["fixed"]) == ("cannot tell", "cannot tell")
 
 
-def test_a_robust_model_that_does_worse_is_not_shipped(monkeypatch):
+@pytest.mark.parametrize("tie", [False, True])
+def test_a_robust_model_that_does_worse_is_not_shipped(monkeypatch, tie):
     def reversed_if_robust(task, plan, *rest):
         found = best_head(task, plan, *rest)
         return found._replace(heads=[head * -1 for head in found.heads]) if plan.robust else found
 
+    if tie:  # as when every head gets a few wrong labels "wrong"
+        monkeypatch.setattr("cdro.training.contest.Contest.lead", lambda *_: 0)
     monkeypatch.setattr("cdro.training.train.best_head", reversed_if_robust)
     X, y, _, concepts, _ = skewed(rate=0.2)
     kept, shipped = (

@@ -52,13 +52,12 @@ def _against_plain(ours: Trained, blind: Ignoring, contest: Contest, task: Task)
         ours.history.refused_cost = blind.refused_cost
     if frozen:
         mean = contest.averaged(own, contest.plain)
-        together = contest.lead(mean.logits)
         # One image is no evidence, and a few are only if the mean would lose some of them.
         risky = contest.lost(own.logits, contest.plain.logits) > RISKY
-        if wins and alone > max(together, 1) and not risky:
+        if wins and alone > max(contest.lead(mean.logits), 1) and not risky:
             return ours
         varied = plan.groups and plan.groups.counterexamples(classes, plan.rows) >= FEWEST
-        if together >= 0 and ((wins and alone > 0) or (varied and not blind.heads)):
+        if contest.no_worse(mean.logits) and ((wins and alone > 0) or (varied and not blind.heads)):
             ours.history.halved = True
             return ours._replace(heads=mean.heads)
     ours.history.fell_back = True
@@ -76,7 +75,7 @@ def _steadied(
     erased = contest.scored(erasing(task, contest.plan, scarce, settings).heads)
     heads, logits = contest.averaged(own, erased)
     worth = contest.cost(logits) <= settings.max_cost or contest.gains(logits)
-    if contest.lead(logits) < 0 or not worth or contest.lost(logits, own.logits) > DEAR:
+    if not (contest.no_worse(logits) and worth) or contest.lost(logits, own.logits) > DEAR:
         return found
     found.history.steadied = [*scarce]
     return found._replace(heads=heads)

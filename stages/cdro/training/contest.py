@@ -12,6 +12,8 @@ from cdro.training.stacking import MARGIN
 from cdro.training.task import Trained
 from cdro.training.tradeoff import mixed
 
+TIE = 0.03  # in accuracy, the most that heads may cost whose worst group gains nothing
+
 
 @dataclass(frozen=True)
 class Contest:
@@ -31,6 +33,11 @@ class Contest:
     def holds(self, logits: Floats) -> bool:
         """Whether the plain model is not clearly better."""
         return not self._beats(self.plain.logits, logits, doubtful=True)
+
+    def no_worse(self, logits: Floats) -> bool:
+        """Any two heads tie on a group that both get all wrong, so a tie must be cheap."""
+        lead = self.lead(logits)
+        return lead > 0 or (lead == 0 and self.lost(logits, self.plain.logits) <= TIE)
 
     def gains(self, logits: Floats) -> bool:
         """Whether they do better in the mean over groups, which a head that guesses does not."""
