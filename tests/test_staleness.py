@@ -25,7 +25,9 @@ def save_backbone(folder, seed):
 def first_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     save_backbone(folder / "data/weights/mine", 0)
-    project = Project.with_photos(folder, {"model.backbone": "data/weights/mine"})
+    # Random weights hardly see the class, and doubt in the labels would bring in SigLIP.
+    settings = {"model.backbone": "data/weights/mine", "labels.vouched": True}
+    project = Project.with_photos(folder, settings)
     project.run("dvc", "repro")
     return project
 

@@ -33,7 +33,7 @@ def view_of(
     name, count, most = labels.second_backbone, len(index.training), labels.second_images
     if count > most:
         return f"it would take long. labels.second_images={count} allows it" * bool(most)
-    cause = f"A concept is unclear, so {name} takes a second look."
+    cause = f"A concept is unclear, so {name} is tried for a second look."
     print(cause, "labels.second_images=0 turns that off.", file=sys.stderr)
     try:
         encoder = second_encoder(name, compute, images.levels)
