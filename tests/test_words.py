@@ -2,6 +2,7 @@
 
 import shlex
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from cdro.discovery.proposals import Evidence, propose
 from cdro.discovery.scores import Scores
 from cdro.encoders.encoder import Encoder
 from cdro.encoders.settings import SIGLIP
+from cdro.groups.ridge import Ridge
 from photos import make_photos
 from project import Project
 from skewed import embedded, skewed
@@ -200,10 +202,11 @@ def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(
         command(*words, "--out", "fit")
 
 
-def proposals(X, y, shown):
+def proposals(X, y, shown, units=None):
     """`shown` has, for some phrases, how much each row shows it."""
     rng, rows, config = np.random.default_rng(0), np.arange(len(y)), resolve({}, embeddings=True)
     index, features = Index([""] * len(y), ["a", "b"], y, 0 * y, []), {"penultimate": X.astype("f")}
+    index = replace(index, units=units)
     outcomes = cross_fit(index, rows, features, config.compute, config.erm)
     sample, cosines = sample_of(outcomes, rows, 400), rng.normal(0, 0.01, (len(y), len(VOCABULARY)))
     for text, amounts in shown.items():
@@ -226,6 +229,17 @@ def test_a_shortcut_is_named_once_with_its_synonyms_and_true_accuracies():
         assert (values[candidate.rows[0][:10]] != label).all()
         for (_, low, high), value in zip(candidate.ranges, (1 - label, label), strict=True):
             assert low <= outcomes.right[(y == label) & (values == value)].mean() <= high
+
+
+def test_discovery_leaves_an_images_copies_out_with_it(monkeypatch):
+    given = []
+    monkeypatch.setattr(
+        "cdro.groups.refit.Ridge", lambda X, own, *rest: given.append(own) or Ridge(X, own, *rest)
+    )
+    X, y, values = (own.repeat(2, axis=0) for own in skewed(count=300)[:3])
+    proposals(X, y, {"a lake": values}, units := np.arange(600) // 2)
+    assert given
+    assert all(np.array_equal(own, units) for own in given)
 
 
 @pytest.mark.parametrize("seed", range(3))
