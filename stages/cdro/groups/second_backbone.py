@@ -18,7 +18,7 @@ from cdro.encoders.settings import SIGLIP, ComputeSettings, ModelSettings
 from cdro.groups.second_look import View
 from cdro.groups.settings import LabelSettings
 
-SIDES = {SIGLIP: 160}  # which takes half the time of its own 224
+SIDES = {SIGLIP: 160}  # which has half the patches of its own 224
 AGAIN = "dvc repro --force --downstream fit_cavs"
 
 
@@ -39,9 +39,8 @@ def view_of(
         encoder = second_encoder(name, compute, images.levels)
     except CdroError as error:
         if name != SIGLIP:
-            raise CdroError(
-                str(error).replace("model.backbone", "labels.second_backbone")
-            ) from error
+            message = str(error).replace("model.backbone", "labels.second_backbone")
+            raise CdroError(message) from error
         # Nobody asked for it, so a run that is offline must still end.
         return f"{name} could not be loaded. In a project, `{AGAIN}` tries again"
     shown = {n: own.features[PENULTIMATE] for n, own in embedded_by(encoder, pictures).items()}

@@ -12,9 +12,7 @@ from cdro.groups.cavs import readable
 
 SECOND_LOOK = "second_look"
 CLEAR = 0.7  # trust, from which a second look gains little
-NEARLY = (
-    0.9  # times the best depth's contrast. That spares about half of the looks that gain little
-)
+NEARLY = 0.9  # of the best depth's contrast, below which it gains little too
 Depth = TypeVar("Depth")
 
 
