@@ -143,7 +143,8 @@ def load(name, root):
             second: second_encoder(settings.labels.second_backbone, settings.compute),
         }
         for stored, encoder in encoders.items():
-            np.savez(stored, **gather(encoder.encode(images)))
+            if not stored.exists():
+                np.savez(stored, **gather(encoder.encode(images)))
     table, features = table.reset_index(drop=True), dict(np.load(first))
     features = dict(with_look(features, np.load(second)[PENULTIMATE]))
     return Source(table.assign(outside=table.get("outside", False)), features, tasks)

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-import transformers
 from PIL import Image
 
 import cdro
@@ -13,6 +11,7 @@ from cdro.encoders import fetch
 from photos import make_concepts, make_photos
 from project import Project
 from skewed import embedded, skewed
+from tiny import save_backbone
 
 SMALL = {"model.backbone": "timm/resnet18.a1_in1k", "model.size": 48}
 QUICK = {"erm.steps": 50, "dro.steps": 50, "dro.head": "linear"}
@@ -33,7 +32,7 @@ def seen_twice(**strengths):
     return both(X, y, values), y, values, {"place": shown}, concepts
 
 
-def test_a_second_look_finds_the_groups_and_the_model_does_without_it(tmp_path):
+def test_a_second_look_finds_the_groups_and_the_model_does_without_it():
     X, y, values, concepts, first = seen_twice(shortcut=1)
     alone = cdro.fit(X["penultimate"], y, concepts=first, settings=QUICK)
     assert alone.metrics["concepts"] != "shown"
@@ -106,12 +105,7 @@ def unclear(tmp_path):
         path = tmp_path / f"data/concepts/grain/{'ab'[number % 2]}/{number}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(rng.integers(256, size=(40, 40, 3), dtype=np.uint8)).save(path)
-    torch.manual_seed(0)
-    config = transformers.ConvNextConfig(num_stages=2, hidden_sizes=[8, 16], depths=[1, 1])
-    transformers.ConvNextModel(config).save_pretrained(tmp_path / "second")
-    transformers.ConvNextImageProcessor(size={"shortest_edge": 32}).save_pretrained(
-        tmp_path / "second"
-    )
+    save_backbone(tmp_path / "second", 0)
     return tmp_path
 
 

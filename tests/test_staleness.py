@@ -5,20 +5,12 @@ import shutil
 import huggingface_hub
 import pytest
 import timm  # noqa: F401  (before a test replaces the hub's function that it binds)
-import torch
-import transformers
 
 from cdro.core.errors import CdroError
 from cdro.project.model import find_model
 from cdro.runtime import fingerprint
 from project import ROOT, STAGES, Project
-
-
-def save_backbone(folder, seed):
-    torch.manual_seed(seed)
-    config = transformers.ConvNextConfig(num_stages=2, hidden_sizes=[8, 16], depths=[1, 1])
-    transformers.ConvNextModel(config).save_pretrained(folder)
-    transformers.ConvNextImageProcessor(size={"shortest_edge": 32}).save_pretrained(folder)
+from tiny import save_backbone
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,11 @@ FOLDS = 4
 SHRINKAGE = 0.15  # added to the covariance's diagonal, times features / concept images
 
 
+def scale_for(spread: Floats) -> Floats:
+    """What to divide features by, with a floor for those that are constant."""
+    return spread + 0.05 * np.median(spread) + np.float32(1e-6)
+
+
 class Space:
     """Features of unit length, then standardised by their spread within a class or a value.
 
@@ -31,7 +36,7 @@ class Space:
         self.centre = images.mean(axis=0, dtype=np.float64).astype(np.float32)
         images -= class_means[labels]
         spread = np.sqrt(images.var(axis=0) + centred(concepts, codes).var(axis=0))
-        self.scale = spread + 0.05 * np.median(spread) + np.float32(1e-6)  # for constant features
+        self.scale = scale_for(spread)
         self.within = np.divide(images, self.scale, out=images)
         self.class_means = (class_means - self.centre) / self.scale
         self.concepts = (concepts - concept_centre) / self.scale

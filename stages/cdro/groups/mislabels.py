@@ -11,6 +11,7 @@ from scipy.special import expit, logit, ndtr
 
 from cdro.core.arrays import Flags, Floats, Ints
 from cdro.core.moments import unit
+from cdro.groups.cavs import scale_for
 from cdro.groups.ridge import Ridge
 
 FEWEST = 10  # images of a group that others are compared with
@@ -133,8 +134,7 @@ def check_labels(
 def _classifier(features: Floats, labels: Ints, units: Ints) -> tuple[Floats, Floats, Floats]:
     """Its weights and bias, and each image's votes as if it had been left out."""
     features, targets = unit(features), np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    centre, spread = features.mean(axis=0), features.std(axis=0)
-    scale = spread + 0.05 * np.median(spread) + np.float32(1e-6)
+    centre, scale = features.mean(axis=0), scale_for(features.std(axis=0))
     ridge = Ridge((features - centre) / scale, units)
     weights, votes = ridge.left_out(targets - targets.mean(axis=0))
     return weights / scale[:, None], -(centre / scale) @ weights, votes

@@ -8,7 +8,7 @@ import numpy as np
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
 from cdro.core.arrays import Floats, Ints, NamedArrays
 from cdro.core.moments import sums_by, unit
-from cdro.groups.cavs import readable
+from cdro.groups.cavs import readable, scale_for
 
 SECOND_LOOK = "second_look"
 CLEAR = 0.7  # trust, from which a second look gains little
@@ -52,9 +52,8 @@ def promises_more(second: Floats, concept: EmbeddedConcept) -> bool:
 
 def _contrast(features: Floats, codes: Ints) -> float:
     """How much more an image is like the rest of its value than like other values, in deviations."""
-    features = unit(features)
-    spread, own = features.std(axis=0), np.eye(codes.max() + 1, dtype=bool)[codes]
-    features = (features - features.mean(axis=0)) / (spread + 0.05 * np.median(spread) + 1e-6)
+    features, own = unit(features), np.eye(codes.max() + 1, dtype=bool)[codes]
+    features = (features - features.mean(axis=0)) / scale_for(features.std(axis=0))
     sums = features @ sums_by(features, codes).T - own * np.vecdot(features, features)[:, None]
     likeness = sums / (np.bincount(codes) - own)
     leads = likeness[own] - likeness.mean(axis=1, where=~own)
