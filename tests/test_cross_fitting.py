@@ -140,6 +140,31 @@ def test_wrong_labels_make_no_groups_when_the_concept_is_the_class(seed):
     assert "may be the class itself" in " ".join(str(result).split())
 
 
+def with_hard_cases(pictures_shifted=0):
+    """Some images look like the other class, and only a mark tells. The pictures show the classes."""
+    rng, y = np.random.default_rng(0), np.arange(1000) % 2
+    X = embedded(rng, y ^ (rng.random(1000) < 0.03), y, 8, 4)
+    shown = {c: embedded(rng, np.full(30, c), np.arange(30) % 2, 8, 4) for c in (0, 1)}
+    shown = {c: own + pictures_shifted * np.eye(64)[50] for c, own in shown.items()}
+    return X, y, rng.random(1000) < 0.03, {"kind": shown}
+
+
+def test_hard_cases_among_wrong_labels_do_not_make_a_shortcut_of_the_class(tmp_path):
+    X, y, wrong, concepts = with_hard_cases()
+    result = fit(X, y ^ wrong, concepts, **{"dro.max_cost": 0.5})
+    assert (result.metrics["worst_group"], result.metrics["shortcut"]) == (None, "cannot tell")
+    assert np.array_equal(result.model.predict_proba(X), result.erm.predict_proba(X))
+    result.save(tmp_path)
+    listed = pd.read_csv(tmp_path / "groups/mislabelled.csv").path
+    assert 0.8 * wrong.sum() < wrong[listed].sum() <= len(listed) < 2 * wrong.sum()
+    assert f"{len(listed)} images may break the pattern only" in " ".join(str(result).split())
+
+
+def test_pictures_that_are_plainly_unlike_the_data_are_not_taken_for_the_class():
+    X, y, wrong, concepts = with_hard_cases(pictures_shifted=15)
+    assert cdro.GroupLabeller().fit(X, y ^ wrong, concepts["kind"]).finding_.shown
+
+
 def test_wrong_labels_among_real_counterexamples_are_set_aside(tmp_path):
     X, y, _, concepts, fresh = skewed(signal=8)
     wrong = np.random.default_rng(1).random(1000) < 0.03

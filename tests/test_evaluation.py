@@ -39,7 +39,7 @@ def truth(codes):
 
 def inferred(codes):
     shown, none = Detection(shown=True, depth=""), np.zeros(len(codes), bool)
-    found = InferredAttribute(VALUES, shown, np.eye(2)[codes], None, None, None, none, none, none)
+    found = InferredAttribute(VALUES, shown, np.eye(2)[codes], None, None, None, *[none] * 4)
     return Assignment({"background": found})
 
 

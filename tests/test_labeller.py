@@ -19,7 +19,7 @@ from cdro.groups.joint import LEAST_TRUST
 from cdro.groups.mixture import Mixture
 from cdro.groups.ridge import Ridge
 from cdro.groups.trust import _transfer
-from skewed import skewed
+from skewed import embedded, skewed
 
 
 def case(seed=0, values=3, classes=2, minority=0.03, strength=8.0, count=1500):
@@ -132,6 +132,21 @@ def test_values_that_show_at_different_depths_are_all_found(minority):
         labeller.predict({"late": marked(1, y, true)["late"]}, y)
 
 
+def test_depths_outvote_what_only_one_of_them_takes_for_the_concept():
+    def seen(y, values, mistaken):
+        shown = (values ^ (rng.random(len(y)) < mistaken) for _ in range(3))
+        return {f"depth{n}": embedded(rng, y, own) for n, own in enumerate(shown)}
+
+    rng, y = np.random.default_rng(0), np.arange(1500) % 2
+    true = y ^ (rng.random(1500) < 0.1)
+    X, other = seen(y, true, 0.05), seen(y, true, 0.05)
+    concepts = {v: seen(np.full(20, 20), np.full(20, v), 0) for v in (0, 1)}
+    labeller = cdro.GroupLabeller().fit(X, y, concepts)
+    assert labeller.finding_.depths == [*X]
+    assert np.mean(labeller.posterior_.argmax(axis=1) != true) < 0.02
+    assert np.mean(labeller.predict(other, y) != true) < 0.02
+
+
 def at_depths(*arrays):
     """The finding on features that have the same classes and concept images at every depth."""
     _, y, concepts, _ = case(values=2)
@@ -208,7 +223,7 @@ def test_a_sample_of_a_large_set_teaches_and_every_image_is_labelled(monkeypatch
     monkeypatch.setattr(cavs, "FITTED_NUMBERS", 24 * 1000)
     X, y, concepts, true = case(count=5000)
     labeller = cdro.GroupLabeller().fit(X, y, concepts)
-    assert len(labeller.rule_.fit.posterior) == 1000
+    assert len(labeller.rule_.left_out) == 1000
     assert np.mean(labeller.groups_ == 3 * y + true) > 0.998
 
 

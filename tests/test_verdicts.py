@@ -33,9 +33,7 @@ def judged(sizes, plain, robust=None, units=None, validation=None, kept=False):
     names, none = ["female", "male"], np.zeros(len(ids), bool)
     shown = Detection(shown=True, depth="")
     inferred = {
-        "gender": InferredAttribute(
-            names, shown, np.eye(2)[values], None, None, None, none, none, none
-        )
+        "gender": InferredAttribute(names, shown, np.eye(2)[values], None, None, None, *[none] * 4)
     }
     data = Dataset(index, Truth({"gender": Attribute(names, values)}, []), ImageFiles([], []))
     return evaluate(data, Assignment(inferred), {}, found, Origin("DRO", kept_plain=kept), "")

@@ -119,7 +119,7 @@ def _distinct_rules(evidence: Evidence, leads: list[int]) -> Iterator[JointRule]
 def _posterior(evidence: Evidence, rule: JointRule) -> tuple[Floats, Floats]:
     """Of the graded images, with their positions along the CAVs."""
     similarity = rule.similarity(evidence.features, evidence.graded.rows)
-    return rule.training_posterior(similarity, evidence.graded.labels), similarity
+    return rule.training_posterior(similarity, evidence.graded.labels), similarity[:, 0]
 
 
 def _of_rule(

@@ -46,7 +46,7 @@ class GradedGroups:
                 "like another class, and are in no group. groups/mislabelled.csv lists them. "
                 "If they are right, set labels.vouched=true."
             )
-        if count := assignment.doubtful.sum():
+        if count := assignment.to_check.sum():
             notes.append(
                 f"{counted(count, 'image')} may break the pattern only by a wrong label. "
                 "Check those that groups/mislabelled.csv calls doubtful."

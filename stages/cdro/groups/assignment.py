@@ -33,6 +33,7 @@ class DepthScore(Record):
 class Detection(Record):
     shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
     like_class: bool = False  # whether its minority look like wrong labels
+    as_class: bool = False  # whether many do, and its pictures could be those of the classes
     # Whether values go with classes, and some counterexamples are lacking or unsure.
     confounded: bool = False
     usual: list[int] = []  # if so, each class's value
@@ -40,13 +41,9 @@ class Detection(Record):
     checked: int = 0  # images whose values the user gave
     look: str = ""  # whether a second one was taken, if it was wanted
     depth: str  # the best single one
+    depths: list[str] = []  # all that are read
     scores: list[DepthScore] = []  # the published rule has none
     combined: DepthScore | None = None  # of all those depths together, if that was better still
-
-    @property
-    def depths(self) -> list[str]:
-        """Those that are read."""
-        return [score.depth for score in self.scores] if self.combined else [self.depth]
 
     @property
     def chosen(self) -> DepthScore | None:
@@ -60,9 +57,10 @@ class InferredAttribute:
     posterior: Floats  # (images, values)
     doubt: Floats  # the chance that each image's value is wrong
     similarity: Floats  # (images, values): the position along each value's CAV
-    components: Floats  # the training images' mixture along each CAV; see `JointRule.components`
+    components: Floats  # the training images' mixture along each CAV; see `Member.components`
     mislabelled: Flags  # the images whose class label is plainly wrong
     doubtful: Flags  # others whose label is likelier wrong than not
+    questioned: Flags  # if the minority looks like wrong labels, those of it that could be
     suspect: Flags  # those that are more like another class than most of its own images are
 
     @property
@@ -103,6 +101,12 @@ class Assignment:
         return self._in_any_shown(lambda own: own.doubtful) & ~self.mislabelled
 
     @property
+    def to_check(self) -> Flags:
+        """The labels that may be wrong, though not plainly."""
+        questioned = np.any([own.questioned for own in self.inferred.values()], axis=0)
+        return (self.doubtful | questioned) & ~self.mislabelled
+
+    @property
     def suspect(self) -> Flags:
         return self._in_any_shown(lambda own: own.suspect)
 
@@ -116,7 +120,8 @@ class Assignment:
 
     def guidance(self, concepts: EmbeddedConcepts) -> Guidance:
         found = {name: self.inferred[name].detection for name in concepts}
-        confounded = {name: own for name, own in concepts.items() if found[name].confounded}
+        ignorable = (name for name, own in found.items() if own.confounded and not own.as_class)
+        confounded = {name: concepts[name] for name in ignorable}
         scarce = {name: own for name, own in concepts.items() if found[name].scarce}
         return Guidance(self.to_learn_from, confounded, scarce)
 

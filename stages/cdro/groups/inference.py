@@ -68,7 +68,7 @@ def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes
     inferred, (train, *others) = {}, index.parts
     for name, rule in rules.items():
         scores = similarities(rule, features)
-        posterior = np.full(scores.shape, 1 / len(rule.values))
+        posterior = np.full(scores[:, 0].shape, 1 / len(rule.values))
         posterior[train] = rule.training_posterior(scores[train], index.labels[train])
         for rows in others:
             posterior[rows] = rule.posterior(scores[rows], index.labels[rows])
@@ -81,23 +81,29 @@ def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes
         curves = rule.components(scores[train])
         flags = _label_flags(rule, index, features, posterior.argmax(axis=1))
         inferred[name] = InferredAttribute(
-            rule.values, detection, posterior, doubt, scores, curves, **flags
+            rule.values, detection, posterior, doubt, scores[:, 0], curves, **flags
         )
     return Assignment(inferred)
 
 
 def _label_flags(rule: Rule, index: Index, features: Features, values: Ints) -> dict[str, Flags]:
     """Images that the fit did not see can be suspect, which widens ranges and leaves nothing out."""
-    wrong, doubtful, suspect = np.zeros((3, len(index)), bool)
+    wrong, doubtful, questioned, suspect = np.zeros((4, len(index)), bool)
     if isinstance(rule, JointRule) and rule.rivals:
         deepest = for_classes({**features, **rule.kept})
         check, seen = rule.check, index.training[rule.fitted]
         wrong[seen], doubtful[seen], suspect[seen] = check.wrong, check.doubtful, check.leads < 0
+        questioned[seen] = check.possibly_wrong & rule.detection.like_class
         for rows in (np.setdiff1d(part, seen) for part in index.parts):
             batches = (rows[part] for part in chunks(len(rows), 8192))
             leads = [rule.rivals.leads(deepest[b], index.labels[b], values[b]) for b in batches]
             suspect[rows[check.suspects_among(np.concatenate([[], *leads]))]] = True
-    return {"mislabelled": wrong, "doubtful": doubtful, "suspect": suspect}
+    return {
+        "mislabelled": wrong,
+        "doubtful": doubtful,
+        "questioned": questioned,
+        "suspect": suspect,
+    }
 
 
 def fit_rule(
@@ -120,6 +126,6 @@ def fit_rule(
 
 
 def similarities(rule: Rule, features: Features) -> Floats:
-    """(images, values): the position along each value's CAV."""
+    """(images, readings, values): the position along each value's CAV."""
     parts = chunks(len(next(iter(features.values()))), 8192)
     return np.concatenate([rule.similarity(features, part) for part in parts])

@@ -1,22 +1,21 @@
-"""The tuned rule: fit the concept at every depth, and keep the fit that earns the most trust."""
+"""The tuned rule: fit the concept at every depth, and keep the fits that earn the most trust."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.linalg import helmert
 
 from cdro.concepts.embedded import EmbeddedConcept
+from cdro.concepts.foreign import are_foreign
 from cdro.core.arrays import Floats, Ints, NamedArrays
-from cdro.core.moments import centred, means_by, sums_by, unit
+from cdro.core.moments import centred, means_by, sums_by
 from cdro.data.index import UNKNOWN
 from cdro.encoders.features import Features
 from cdro.groups.assignment import Detection
 from cdro.groups.cavs import Cavs, Space, joint_cavs, sample_to_fit, spaces_of
 from cdro.groups.guesses import first_guesses
 from cdro.groups.mislabels import LabelCheck, Rivals, check_labels
-from cdro.groups.mixture import TAILS
+from cdro.groups.pool import Member, pool_of, pooled
 from cdro.groups.readings import Reading, read_concept
-from cdro.groups.refit import Fit
 from cdro.groups.second_look import for_classes
 from cdro.groups.trust import agreement, doubt_in
 
@@ -29,6 +28,9 @@ PLENTY = 0.2  # of the images: more than such a minority has
 # A concept that is the class draws in hard cases, so its minority has some lead. With half of this, a
 # trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
 LEAD, TRUSTED = 1, 0.7
+# Those cases can also carry it past that. Then its pictures are this often typical of a class, and this
+# much of its minority is wrong labels.
+TYPICAL, WRONG = 0.8, 0.4
 # Images of a group. With fewer, the concept images must stand in for it, and can add to it.
 LACKING, SCARCE = 3, 20
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
@@ -38,42 +40,33 @@ CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
 class JointRule:
     values: list[str]
     detection: Detection
-    scaling: dict[str, tuple[Floats, Floats]]  # by depth: unit-length features' centre and scale
-    fit: Fit
-    fitted: Ints  # which of the training images the fit saw
+    members: list[Member]  # the chosen reading first
+    fitted: Ints  # which of the training images they saw
+    left_out: Floats  # the posterior of those, from their leave-one-out scores
     doubt: Floats  # in their values
     check: LabelCheck  # of their class labels
     rivals: Rivals | None  # which checks those of other images
     kept: NamedArrays = field(default_factory=dict)  # every image's features in a second look
 
     def similarity(self, features: Features, rows: Ints | slice) -> Floats:
-        """(rows, values): the position along each value's refitted CAV."""
+        """(rows, readings, values): the position along each value's CAV."""
         features = {**features, **self.kept}
-        parts = [
-            (unit(features[depth][rows]) - centre) / scale @ self.fit.directions[depth]
-            for depth, (centre, scale) in self.scaling.items()
-        ]
-        return np.sum(parts, axis=0) @ helmert(len(self.values))
+        return np.stack([own.similarity(features, rows) for own in self.members], axis=1)
 
     def posterior(self, similarity: Floats, labels: Ints) -> Floats:
-        mixture, scores = self.fit.mixture, similarity @ helmert(len(self.values)).T
-        unknown = np.full(len(labels), UNKNOWN)
-        return mixture.rescaled(scores, labels, mixture.posterior(scores, labels), unknown)
+        each = (own.posterior(similarity[:, n], labels) for n, own in enumerate(self.members))
+        return pooled(self.members, each)
 
     def training_posterior(self, similarity: Floats, labels: Ints) -> Floats:
-        """The images that the fit saw keep the posterior of their leave-one-out scores."""
         if len(self.fitted) == len(labels):
-            return self.fit.posterior
+            return self.left_out
         posterior = self.posterior(similarity, labels)
-        posterior[self.fitted] = self.fit.posterior
+        posterior[self.fitted] = self.left_out
         return posterior
 
     def components(self, similarity: Floats) -> Floats:
-        """(CAVs, components, 4): the weight, centre, scale and tails of each curve along a CAV."""
-        mixture, contrasts = self.fit.mixture, helmert(len(self.values))
-        scales = np.sqrt(np.einsum("ic,vij,jc->cv", contrasts, mixture.covariances, contrasts))
-        parts = self.fit.posterior.mean(axis=0), (mixture.means @ contrasts).T, scales, TAILS
-        return np.stack(np.broadcast_arrays(*parts), axis=-1)
+        """Of the chosen reading."""
+        return self.members[0].components(self.left_out.mean(axis=0))
 
 
 def fit_joint_rule(
@@ -107,13 +100,14 @@ def fit_joint_rule(
         return reading.score.separation >= least_separation, reading.merit
 
     best, votes = read_concept(spaces, cavs, known, units, together, rank)
-    single, chosen = best[: len(spaces)], max(best, key=rank)
+    single, ranked = best[: len(spaces)], sorted(best, key=rank, reverse=True)
+    chosen = ranked[0]
     score, fit = chosen.score, chosen.fit
     if together:
         agreed = agreement(fit.posterior.argmax(axis=1), votes, labels)
         score = score.model_copy(update={"agreement": agreed})
-    fit = replace(fit, posterior=fit.mixture.rescaled(fit.scores, labels, fit.posterior, known))
-    values = fit.posterior.argmax(axis=1)
+    members, posterior = pool_of(ranked if together else [chosen], spaces, labels, known)
+    values = posterior.argmax(axis=1)
 
     # If the value never varies within a class at the depth where the concept is clearest, then what
     # other depths take for a minority is their own error.
@@ -123,30 +117,43 @@ def fit_joint_rule(
     check, rivals = LabelCheck(np.full(len(rows), np.inf), labels), None
     if checking:
         check, rivals = check_labels(for_classes(features)[rows], classes, values, units)
-    distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD)
+    as_class = bool(rivals and given and _may_be_the_class(concept, features, rows, check, rivals))
+    distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD) and not as_class
     trusted = varies and score.trust >= LEAST_TRUST[concept.origin]
     clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
     apart = _apart(spaces[clearest], cavs[clearest])
     leanings = spaces[clearest].class_means @ cavs[clearest].weights
     usual = np.zeros(classes.max() + 1, int)  # a sample may lack some classes
     usual[np.unique(classes)] = (leanings - leanings.mean(axis=0)).argmax(axis=1)
-    common = sums_by(fit.posterior, labels).max(axis=1).sum() / len(labels)
+    common = sums_by(posterior, labels).max(axis=1).sum() / len(labels)
     smallest = sums_by(np.eye(len(concept.values))[values], labels).min()
     thin = (smallest < LACKING or score.separation < SURE) and 1 - common < PLENTY
     detection = Detection(
         shown=bool(clear and distinct),
-        like_class=bool(clear and check.least <= LEAD),
+        like_class=bool(clear and (check.least <= LEAD or as_class)),
+        as_class=as_class,
         # Images that were found in the data show its classes too, so ignoring them cannot work.
         confounded=bool((thin or not (clear and distinct)) and given and (clear or apart >= APART)),
         scarce=bool(smallest < SCARCE and given and clear and distinct),
         usual=usual.tolist(),
         depth=max(single, key=rank).score.depth,
+        depths=[depth for depth in spaces if any(depth in own.directions for own in members)],
         scores=[score if own is chosen else own.score for own in single],
         combined=score if len(fit.directions) > 1 else None,
     )
-    scaling = {depth: (spaces[depth].centre, spaces[depth].scale) for depth in fit.directions}
-    found = fit, fitted, doubt_in(values, votes), check, rivals
-    return JointRule(concept.values, detection, scaling, *found)
+    found = fitted, posterior, doubt_in(values, votes), check, rivals
+    return JointRule(concept.values, detection, members, *found)
+
+
+def _may_be_the_class(
+    concept: EmbeddedConcept, features: Features, rows: Ints, check: LabelCheck, rivals: Rivals
+) -> bool:
+    last = [*features][-1]
+    return (
+        check.share_wrong >= WRONG
+        and rivals.share_typical(for_classes(concept.features), concept.codes) >= TYPICAL
+        and not are_foreign(concept.features[last], features[last][rows])
+    )
 
 
 def _apart(space: Space, cavs: Cavs) -> float:

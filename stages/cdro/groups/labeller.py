@@ -56,7 +56,7 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: Given) -> Floats:
         """(images, values): the position along each value's CAV."""
-        return self._similarities(X)
+        return self._similarities(X)[:, 0]
 
     def predict_proba(self, X: Given, y: ArrayLike) -> Floats:
         """(images, values). Give one split at a time: the values' shares are estimated from it."""

@@ -19,6 +19,7 @@ APART = 3  # deviations between real counterexamples and wrong labels, to tell s
 NO_LEAD = 0.25  # as a group's mean
 LOPSIDED = 3  # times as many of the lower hump's images as all other groups have
 SPREAD = 1.2  # of real counterexamples' leads, at most and but for chance
+PLAUSIBLE = 2  # as the lead of a wrong label
 SEVERAL = 5  # negative leads. Half of wrong labels have one, so they count those
 
 
@@ -35,12 +36,25 @@ class LabelCheck:
     strangers: int = 0  # images whose value is no class's usual one, which no wrong label explains
 
     @property
+    def in_question(self) -> Floats:
+        """The minority's leads, or none if wrong labels cannot explain most of it."""
+        own = self.leads[np.isfinite(self.leads)]
+        return own[:0] if self.strangers >= max(FEWEST, len(own)) else own
+
+    @property
     def least(self) -> float:
-        """A lower bound on the minority's mean lead. It is infinite if labels cannot explain them."""
-        own = self.leads[np.isfinite(self.leads)].clip(-2, 6)
-        if not len(own) or self.strangers >= max(FEWEST, len(own)):
-            return np.inf
-        return float(own.mean() - 2 / np.sqrt(len(own)))
+        """A lower bound on their mean."""
+        own = self.in_question.clip(-2, 6)
+        return float(own.mean() - 2 / np.sqrt(len(own))) if len(own) else np.inf
+
+    @property
+    def share_wrong(self) -> float:
+        """Of the minority's labels. Half of the wrong ones have a negative lead."""
+        return float(2 * np.sum(self.in_question < 0) / max(len(self.in_question), 1))
+
+    @property
+    def possibly_wrong(self) -> Flags:
+        return self.leads < PLAUSIBLE
 
     @property
     def wrong(self) -> Flags:
@@ -101,7 +115,14 @@ class Rivals:
 
     def leads(self, features: Floats, labels: Ints, values: Ints) -> Floats:
         """Of images that the classifier did not learn from."""
-        return self.from_votes(unit(features) @ self.weights + self.bias, labels, values)
+        return self.from_votes(self._votes(features), labels, values)
+
+    def share_typical(self, features: Floats, values: Ints) -> float:
+        """Of such images, those that it puts in a class whose usual value they have."""
+        return float(np.mean(self.usual[self._votes(features).argmax(axis=1)] == values))
+
+    def _votes(self, features: Floats) -> Floats:
+        return unit(features) @ self.weights + self.bias
 
     def from_votes(self, votes: Floats, labels: Ints, values: Ints) -> Floats:
         leads, minority = np.full(len(labels), np.inf), labels < len(self.usual)

@@ -23,7 +23,7 @@ def save_groups(folder: Path, assignment: Assignment, index: Index) -> None:
         for row in to_review(assignment, index)
     )
     save_csv(folder / "review.csv", ["path", "label", *header, "doubt"], rows)
-    findings = {"wrong": assignment.mislabelled, "doubtful": assignment.doubtful}
+    findings = {"wrong": assignment.mislabelled, "doubtful": assignment.to_check}
     rows = (
         [index.paths[row], index.classes[index.labels[row]], finding]
         for finding, flags in findings.items()

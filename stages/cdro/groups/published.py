@@ -65,21 +65,21 @@ class PublishedRule:
         from sklearn.preprocessing import normalize
 
         own = features[self.detection.depth][rows]
-        return normalize(own.astype(np.float64)) @ normalize(self.cavs).T
+        return (normalize(own.astype(np.float64)) @ normalize(self.cavs).T)[:, None]
 
     def posterior(self, similarity: Floats, labels: Ints) -> Floats:
-        return np.eye(len(self.cavs))[label_by_top_component(similarity, self.seed)]
+        return np.eye(len(self.cavs))[label_by_top_component(similarity[:, 0], self.seed)]
 
     training_posterior = posterior
 
     def components(self, similarity: Floats) -> Floats:
         tails = np.full(len(self.cavs), np.inf)
-        fits = _mixtures(similarity, self.seed)
+        fits = _mixtures(similarity[:, 0], self.seed)
         parts = [[m.weights_, m.means_.ravel(), m.covariances_.ravel() ** 0.5, tails] for m in fits]
         return np.array(parts).transpose(0, 2, 1)
 
 
 def fit_published_rule(concept: EmbeddedConcept, depth: str, seed: int) -> PublishedRule:
     cavs = one_against_rest(concept.features[depth], concept.codes, seed)
-    detection = Detection(shown=concept.origin != "unmatched", depth=depth)
+    detection = Detection(shown=concept.origin != "unmatched", depth=depth, depths=[depth])
     return PublishedRule(concept.values, detection, cavs, seed)

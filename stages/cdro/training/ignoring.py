@@ -10,6 +10,7 @@ from scipy.linalg import orth
 from scipy.special import betainc
 
 from cdro.concepts.embedded import EmbeddedConcept, EmbeddedConcepts
+from cdro.concepts.foreign import are_foreign
 from cdro.core.arrays import PENULTIMATE, Floats, Ints
 from cdro.core.moments import centred, means_by
 from cdro.encoders.features import Features
@@ -25,7 +26,6 @@ from cdro.training.tradeoff import mixed
 
 STRENGTHS = 30, 10  # where only weaker ones were cheap, they did harm
 FIRM = 2  # times `max_cost`, for the firm way, which gives up all that the shortcut earned
-FOREIGN = 8  # of `_distance`. Pictures of the classes have had up to 5, and bare scenes 11 or more
 MANY = 1000  # images. Its harm in trials was all with fewer
 RIDGE, ERASED = 0.03, 1000  # penalties, on features of unit total variance
 CHANCE = 0.05  # the p-value under which values move a head
@@ -120,19 +120,9 @@ def _ways(
     """
     shown = [concept.features[PENULTIMATE] for concept in concepts.values()]
     own = features[PENULTIMATE][task.rows].astype(float)
-    foreign = len(own) >= MANY and all(_distance(own, images) >= FOREIGN for images in shown)
+    foreign = len(own) >= MANY and all(are_foreign(images, own) for images in shown)
     for strength in STRENGTHS if foreign else ():
         nuisance = Nuisance(np.vstack(shown), strength)
         yield on_kernel(features, task, rng, nuisance), nuisance
     penalty = RIDGE * own.var(axis=0).sum() * np.eye(own.shape[1]) + ERASED * _between(concepts)
     yield [Head(*linear) for linear in task.solve(own, penalty)], None
-
-
-def _distance(data: Floats, others: Floats) -> float:
-    """How far a typical one of the `others` lies toward the rest of them, in the data's deviations."""
-    data, others = data - data.mean(axis=0), others - data.mean(axis=0)
-    covariance = data.T @ data / len(data) + (0.1 * data.var() + 1e-12) * np.eye(data.shape[1])
-    directions = np.linalg.solve(covariance, others.T)
-    products = others @ directions
-    leads = (products.sum(axis=1) - products.diagonal()) / (len(others) - 1)
-    return float(np.median(leads) / (np.std(data @ directions.mean(axis=1)) + 1e-12))
