@@ -12,6 +12,7 @@ from cdro.groups.groups import Groups
 from cdro.groups.guidance import Guidance
 from cdro.groups.mislabels import LabelCheck
 from cdro.training import choice
+from cdro.training.heads import Head
 from cdro.training.ignoring import erasing
 from cdro.training.stacking import best_head
 from cdro.training.task import Task
@@ -267,6 +268,21 @@ def test_a_robust_model_that_does_worse_is_not_shipped(monkeypatch, tie):
     assert np.array_equal(kept.model.predict_proba(X), kept.erm.predict_proba(X))
     assert "did not do clearly better" in str(kept)
     assert shipped.metrics["worst_group"] < kept.metrics["worst_group"] - 0.1
+
+
+def test_a_head_that_raises_a_group_of_wrong_labels_by_guessing_is_not_shipped(monkeypatch):
+    def guessing_if_robust(task, plan, *rest):
+        found, blind = best_head(task, plan, *rest), np.eye(2, 64, 40, "f") * [[1], [0]]
+        heads = [Head(blind, -5 * blind.sum(axis=1))] * len(found.heads)
+        return found._replace(heads=heads) if plan.robust else found
+
+    monkeypatch.setattr("cdro.training.train.best_head", guessing_if_robust)
+    X, y, values, concepts, _ = skewed(rate=0.1, signal=8)
+    wrong = (y == 1) & (values == 0)
+    X[wrong] = embedded(np.random.default_rng(1), 0 * y[wrong], values[wrong], 8)
+    result = fit(X, y, concepts, **{"labels.vouched": True, "dro.head": "linear"})
+    assert result.metrics["erm"]["worst_group"] < 0.1
+    assert np.mean(result.model.predict(X) == y) > 0.9
 
 
 def with_splits(y, *splits):

@@ -52,7 +52,8 @@ def why_not_shown(finding: Detection) -> str:
         )
     return (
         "The images do not show this concept clearly, or it never varies within a class. More concept "
-        f"images would help, and so would images that break the pattern. {REVIEW} may too."
+        "images would help, with all the classes or none in each value. So would images that break "
+        f"the pattern. {REVIEW} may too."
     )
 
 

@@ -20,7 +20,7 @@ from cdro.groups.second_look import for_classes
 from cdro.groups.trust import agreement, doubt_in
 
 # Below this, the data does not show the concept. A search finds images that differ in some way that
-# the data has, whatever its words were, and so must earn more.
+# the data has, whatever its words were, and so must earn more. So must pictures of the classes.
 LEAST_TRUST = {"given": 0.45, "searched": 0.55, "unmatched": np.inf}
 APART = 0.15  # of `_apart`. Absent concepts have had up to 0.14
 SURE = 0.9  # separation. Where there is no minority at all, inference has made one up with 0.89
@@ -28,9 +28,10 @@ PLENTY = 0.2  # of the images: more than such a minority has
 # A concept that is the class draws in hard cases, so its minority has some lead. With half of this, a
 # trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
 LEAD, TRUSTED = 1, 0.7
-# Those cases can also carry it past that. Then its pictures are this often typical of a class, and this
-# much of its minority is wrong labels.
-TYPICAL, WRONG = 0.8, 0.4
+TYPICAL = (
+    0.8  # of the pictures. The concept may then be the class, whose hard cases can pass that bar
+)
+WRONG = 0.4  # of its minority's labels, from which it is taken to be
 # Images of a group. With fewer, the concept images must stand in for it, and can add to it.
 LACKING, SCARCE = 3, 20
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
@@ -117,9 +118,10 @@ def fit_joint_rule(
     check, rivals = LabelCheck(np.full(len(rows), np.inf), labels), None
     if checking:
         check, rivals = check_labels(for_classes(features)[rows], classes, values, units)
-    as_class = bool(rivals and given and _may_be_the_class(concept, features, rows, check, rivals))
+    typical = bool(rivals and given and _show_the_classes(concept, features, rows, rivals))
+    as_class = typical and check.share_wrong >= WRONG
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD) and not as_class
-    trusted = varies and score.trust >= LEAST_TRUST[concept.origin]
+    trusted = varies and score.trust >= LEAST_TRUST["searched" if typical else concept.origin]
     clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
     apart = _apart(spaces[clearest], cavs[clearest])
     leanings = spaces[clearest].class_means @ cavs[clearest].weights
@@ -145,15 +147,13 @@ def fit_joint_rule(
     return JointRule(concept.values, detection, members, *found)
 
 
-def _may_be_the_class(
-    concept: EmbeddedConcept, features: Features, rows: Ints, check: LabelCheck, rivals: Rivals
+def _show_the_classes(
+    concept: EmbeddedConcept, features: Features, rows: Ints, rivals: Rivals
 ) -> bool:
+    """Whether each value's pictures could be ordinary images of the classes that usually have it."""
+    share = rivals.share_typical(for_classes(concept.features), concept.codes)
     last = [*features][-1]
-    return (
-        check.share_wrong >= WRONG
-        and rivals.share_typical(for_classes(concept.features), concept.codes) >= TYPICAL
-        and not are_foreign(concept.features[last], features[last][rows])
-    )
+    return share >= TYPICAL and not are_foreign(concept.features[last], features[last][rows])
 
 
 def _apart(space: Space, cavs: Cavs) -> float:
