@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from cdro.groups.second_look import SECOND_LOOK
 
+KINDS = {"skewed": 0.72, "no skew": 0.15, "absent": 0.08, "the class": 0.05}
 COUNTEREXAMPLES = (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
 HELD_OUT = 0.15  # in each split that a folder is given
 FRESH = 100  # images of each group, or a third of those that the source has
@@ -32,10 +33,11 @@ class Folder:
         return replace(self, features=first(self.features), concepts=concepts)
 
 
-def draw(source, stranger, seed, splits=()):
+def draw(source, stranger, seed, splits=(), kind=None):
     """A control has no skew, or concept images of the classes or of the `stranger`, another source."""
     rng = np.random.default_rng(seed)
-    kind = rng.choice(["skewed", "no skew", "absent", "the class"], p=[0.72, 0.15, 0.08, 0.05])
+    drawn = rng.choice([*KINDS], p=[*KINDS.values()])
+    kind = kind or drawn
     about = {"kind": str(kind), "examples": int(rng.choice([5, 10, 20, 50]))}
     about |= {"rate": rng.choice(COUNTEREXAMPLES), "noise": rng.choice([0, 0, 0, 0.01, 0.03])}
     about["noise"] = 0.03 if kind == "the class" else about["noise"]

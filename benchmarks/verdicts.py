@@ -24,6 +24,7 @@ from cdro.core.moments import centred, cosine
 REAL = ("skewed", "no skew")  # the kinds of folder whose concept is their true attribute
 STRANGERS = {"waterbirds": "celeba", "celeba": "waterbirds", "tints": "celeba"}
 STRANGERS |= {"office": "utkface", "utkface": "office", "stamps": "utkface"}
+SOMETIMES = ["oracle", "trust", "correlation", "reviewed", "random", "worst at first look"]
 LOADED = {}
 
 
@@ -31,8 +32,8 @@ def load(names, root):
     LOADED.update({name: sources.load(name, root) for name in names})
 
 
-def trial(name, seed, splits=()):
-    folder = folders.draw(LOADED[name], LOADED[STRANGERS[name]], seed, splits)
+def trial(name, seed, splits=(), kind=None):
+    folder = folders.draw(LOADED[name], LOADED[STRANGERS[name]], seed, splits, kind)
     result, row = _fit(folder), folder.about | {"source": name, "seed": seed}
     metrics, (plain, robust) = (
         result.metrics,
@@ -114,15 +115,16 @@ def _corrections(folder, result, rng):
 
 def targets(runs):
     """Each figure, with the number of runs that it is from."""
+    runs = runs.reindex(columns=runs.columns.union(SOMETIMES))
     real, ranged = runs[runs.kind.isin(REAL)], runs[runs.worst_group_low.notna()]
     enough, controls = real[real.counterexamples >= 12], runs[runs.kind != "skewed"]
     calm = (runs.shortcut == "not used") & (runs.gap > 0.2)
     early = (runs.fixed == "yes") & (runs.average - runs.worst > 0.2)
     full, checked = (
         ranged[ranged.smallest >= 20],
-        runs.reindex(columns=["reviewed", "random"]).dropna(),
+        runs[["reviewed", "random"]].dropna(),
     )
-    looked = runs.reindex(columns=["worst", "worst at first look"]).dropna()
+    looked = runs[["worst", "worst at first look"]].dropna()
     shares = {
         "takes a second look": pd.Series(runs.index.isin(looked.index)),
         "points that it gains there": looked.worst - looked["worst at first look"],
@@ -135,11 +137,14 @@ def targets(runs):
         "shortcut is clear, with 12 counterexamples": enough.shortcut != "cannot tell",
         "fixed is clear, with 12 counterexamples": enough.fixed != "cannot tell",
         "points below true groups there": enough.oracle - enough.worst,
+        # Wrong labels mislead training on true groups more, since it sets none aside.
+        "and there, with no wrong labels": (enough.oracle - enough.worst)[enough.noise == 0],
         "points above the plain model there": enough.worst - enough.plain,
         "over 5 points below the plain model": runs.worst < runs.plain - 0.05,
         "trust's error, where a concept is shown": (real.trust - real.correlation).dropna().abs(),
         "trust over 0.6, correlation under 0.4": real[real.trust > 0.6].correlation < 0.4,
         "an absent concept is shown": runs[runs.kind == "absent"].shown,
+        "a concept that is the class is shown": runs[runs.kind == "the class"].shown,
     }
     figures = {name: (100 * own.mean(), len(own)) for name, own in shares.items()}
     widths = 100 * (full.worst_group_high - full.worst_group_low)
@@ -157,13 +162,15 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=1000)
     about = "that each folder is given, with 15%% of its images in each"
     parser.add_argument("--splits", nargs="+", default=[], choices=["val", "test"], help=about)
+    parser.add_argument("--kind", choices=folders.KINDS, help="of every folder")
     parser.add_argument("--csv", type=Path, help="for a row a folder")
     given = parser.parse_args()
     names = [*(sources.DEVELOPMENT if given.development else sources.HELD_OUT)]
     for name in names:
         sources.load(name, given.root)  # encodes its images, the first time
     jobs = [
-        (names[n % len(names)], given.first_seed + n, given.splits) for n in range(given.folders)
+        (names[n % len(names)], given.first_seed + n, given.splits, given.kind)
+        for n in range(given.folders)
     ]
     with get_context("spawn").Pool(initializer=load, initargs=(names, given.root)) as pool:
         runs = pd.DataFrame(pool.starmap(trial, jobs, 1))

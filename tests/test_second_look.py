@@ -48,6 +48,18 @@ def test_a_second_look_finds_the_groups_and_the_model_does_without_it():
     assert audit.metrics["shortcut"] == "used"
 
 
+def test_checked_values_drop_the_look_only_if_they_cover_most_images(tmp_path):
+    X, y, values, concepts, _ = seen_twice(shortcut=4.5, examples=10)
+
+    def audit(checked):
+        table = pd.DataFrame({"path": range(600), "place": [f"v{value}" for value in values]})
+        table[:checked].to_csv(tmp_path / "k.csv", index=False)
+        settings = {"labels.known": tmp_path / "k.csv"}
+        return cdro.audit(X, y, concepts=concepts, predictions=y, settings=settings)
+
+    assert ["taken, since" in str(audit(count)) for count in (280, 500)] == [True, False]
+
+
 def test_it_tells_counterexamples_from_wrong_labels_where_the_backbone_hardly_sees_the_class():
     X, y, values, concepts, first = seen_twice(shortcut=8, signal=1)
     alone = cdro.fit(X["penultimate"], y, concepts=first, settings=QUICK)

@@ -13,14 +13,23 @@ from cdro.data.index import UNKNOWN, Attributes, Index
 from cdro.encoders.features import Features
 from cdro.groups.assignment import Assignment, Detection, InferredAttribute
 from cdro.groups.cavs import readable
-from cdro.groups.joint import JointRule, fit_joint_rule
+from cdro.groups.joint import MOST_CHECKED, JointRule, fit_joint_rule
 from cdro.groups.mixture import with_known
 from cdro.groups.published import PublishedRule, fit_published_rule
-from cdro.groups.second_look import CLEAR, SECOND_LOOK, Look, for_classes, promises_more, with_look
+from cdro.groups.second_look import (
+    CLEAR,
+    SECOND_LOOK,
+    Look,
+    View,
+    for_classes,
+    promises_more,
+    with_look,
+)
 from cdro.groups.settings import LabelSettings
 
 Rule = JointRule | PublishedRule
 Rules = dict[str, Rule]  # by attribute
+NO_BETTER = "it tells the concept images apart no better"
 
 
 def fit_cavs(
@@ -33,22 +42,27 @@ def fit_cavs(
 ) -> Rules:
     """Each attribute's CAVs, with the rule that turns positions along them into values."""
     rows, rules, look = index.training, {}, cache(look)
-    fit = partial(fit_rule, rows=rows, labels=index.labels[rows], settings=settings)
+    fit = partial(
+        fit_rule, rows=rows, labels=index.labels[rows], settings=settings, units=index.units
+    )
     for name, concept in concepts.items():
         checked = known[name].codes[rows] if name in known else None
-        read = partial(fit, known=checked, units=index.units)
-        rules[name] = first = read(features, concept=concept)
-        if settings.depth or not (doubt := _doubt(first.detection)) or not (view := look()):
-            continue
-        if isinstance(view, str):
-            rules[name] = _noting(first, f"not taken: {view}")
-        elif first.detection.like_class or promises_more(view.concepts[name], concept):
+        # A few checked values raise the trust, and a look that was wanted without them still helps.
+        few = checked is not None and np.mean(checked != UNKNOWN) < MOST_CHECKED
+        rule, said = fit(features, concept=concept, known=None if few else checked), ""
+        doubt = "" if settings.depth else _doubt(rule.detection)
+        view = look() if doubt else ""
+        if isinstance(view, View) and (
+            rule.detection.like_class or promises_more(view.concepts[name], concept)
+        ):
             both = replace(concept, features=with_look(concept.features, view.concepts[name]))
-            second = cast("JointRule", read(with_look(features, view.images()), concept=both))
-            second = replace(second, kept={SECOND_LOOK: view.images()})
+            second = fit(with_look(features, view.images()), concept=both, known=checked)
+            second = replace(cast("JointRule", second), kept={SECOND_LOOK: view.images()})
             rules[name] = _noting(second, f"taken, since {doubt}")
-        else:
-            rules[name] = _noting(first, "not taken: it tells the concept images apart no better")
+            continue
+        if view:
+            said = "not taken: " + (view if isinstance(view, str) else NO_BETTER)
+        rules[name] = _noting(fit(features, concept=concept, known=checked) if few else rule, said)
     return rules
 
 

@@ -35,6 +35,7 @@ WRONG = 0.4  # of its minority's labels, from which it is taken to be
 # Images of a group. With fewer, the concept images must stand in for it, and can add to it.
 LACKING, SCARCE = 3, 20
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
+MOST_CHECKED = 0.5  # of the images, with which it is too
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def fit_joint_rule(
     as_class = typical and check.share_wrong >= WRONG
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD) and not as_class
     trusted = varies and score.trust >= LEAST_TRUST["searched" if typical else concept.origin]
-    clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= 0.5
+    clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= MOST_CHECKED
     apart = _apart(spaces[clearest], cavs[clearest])
     leanings = spaces[clearest].class_means @ cavs[clearest].weights
     usual = np.zeros(classes.max() + 1, int)  # a sample may lack some classes
