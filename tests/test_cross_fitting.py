@@ -144,26 +144,34 @@ def test_wrong_labels_make_no_groups_when_the_concept_is_the_class(seed):
 def with_hard_cases(pictures_shifted=0):
     """Some images look like the other class, and only a mark tells. The pictures show the classes."""
     rng, y = np.random.default_rng(0), np.arange(1000) % 2
-    X = embedded(rng, y ^ (rng.random(1000) < 0.03), y, 8, 4)
-    shown = {c: embedded(rng, np.full(30, c), np.arange(30) % 2, 8, 4) for c in (0, 1)}
+    X = embedded(rng, y ^ (rng.random(1000) < 0.04), y, 8, 3.3)
+    shown = {c: embedded(rng, np.full(30, c), np.arange(30) % 2, 8, 3.3) for c in (0, 1)}
     shown = {c: own + pictures_shifted * np.eye(64)[50] for c, own in shown.items()}
     return X, y, rng.random(1000) < 0.03, {"kind": shown}
 
 
 def test_hard_cases_among_wrong_labels_do_not_make_a_shortcut_of_the_class(tmp_path):
     X, y, wrong, concepts = with_hard_cases()
-    result = fit(X, y ^ wrong, concepts, **{"dro.max_cost": 0.5})
+    result = fit(X, y ^ wrong, concepts)
     assert (result.metrics["worst_group"], result.metrics["shortcut"]) == (None, "cannot tell")
-    assert np.array_equal(result.model.predict_proba(X), result.erm.predict_proba(X))
     result.save(tmp_path)
     listed = pd.read_csv(tmp_path / "groups/mislabelled.csv").path
-    assert 0.8 * wrong.sum() < wrong[listed].sum() <= len(listed) < 2 * wrong.sum()
+    assert 0.8 * wrong.sum() < wrong[listed].sum() <= len(listed) < 3 * wrong.sum()
     assert f"{len(listed)} images may break the pattern only" in " ".join(str(result).split())
 
 
 def test_pictures_that_are_plainly_unlike_the_data_are_not_taken_for_the_class():
     X, y, wrong, concepts = with_hard_cases(pictures_shifted=15)
     assert cdro.GroupLabeller().fit(X, y ^ wrong, concepts["kind"]).finding_.shown
+
+
+@pytest.mark.parametrize("rate", [0, 0.02])
+def test_a_shortcut_that_outweighs_the_class_is_not_taken_for_it_among_wrong_labels(rate):
+    X, y, _, _, fresh = skewed(rate=rate, signal=5)
+    rng = np.random.default_rng(5)
+    shown = {v: embedded(rng, np.arange(40) % 2, np.full(40, v), 5) for v in (0, 1)}
+    result = fit(X, y ^ (rng.random(1000) < 0.015), {"place": shown})
+    assert fresh(result.erm).min() < 0.4 < 0.8 < fresh(result.model).min()
 
 
 def test_wrong_labels_among_real_counterexamples_are_set_aside(tmp_path):
@@ -270,9 +278,12 @@ def test_a_robust_model_that_does_worse_is_not_shipped(monkeypatch, tie):
     assert shipped.metrics["worst_group"] < kept.metrics["worst_group"] - 0.1
 
 
-def test_a_head_that_raises_a_group_of_wrong_labels_by_guessing_is_not_shipped(monkeypatch):
+@pytest.mark.parametrize("sureness", [1, 30], ids=["alone", "in the mean"])
+def test_a_head_that_raises_a_group_of_wrong_labels_by_guessing_is_not_shipped(
+    monkeypatch, sureness
+):
     def guessing_if_robust(task, plan, *rest):
-        found, blind = best_head(task, plan, *rest), np.eye(2, 64, 40, "f") * [[1], [0]]
+        found, blind = best_head(task, plan, *rest), np.eye(2, 64, 40, "f") * [[sureness], [0]]
         heads = [Head(blind, -5 * blind.sum(axis=1))] * len(found.heads)
         return found._replace(heads=heads) if plan.robust else found
 

@@ -147,6 +147,18 @@ def test_depths_outvote_what_only_one_of_them_takes_for_the_concept():
     assert np.mean(labeller.predict(other, y) != true) < 0.02
 
 
+def test_the_concepts_depths_are_matched_by_name_and_layout_is_not_read():
+    X, y, _, concepts, _ = skewed()
+    depths = {"early": X[:, :32], "late": X, "layout": X[:, :8]}
+    shown = {
+        v: {"late": own, "layout": own[:, :8], "early": own[:, :32]}
+        for v, own in concepts["place"].items()
+    }
+    finding = cdro.GroupLabeller().fit(depths, y, shown).finding_
+    assert finding.shown
+    assert "layout" not in finding.depths
+
+
 def at_depths(*arrays):
     """The finding on features that have the same classes and concept images at every depth."""
     _, y, concepts, _ = case(values=2)

@@ -101,7 +101,8 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
     split = method.split if index.folds is None else pooled
     notes = (
         f"Few images, or none, break the pattern of {some(history.ignored)}, so the head was made to "
-        "ignore how the concept images vary. Only real counterexamples can show whether that worked.",
+        "ignore how the concept images vary. Only real counterexamples can show whether that worked. "
+        "If those images differ in the class itself, use the plain model, erm, instead.",
     ) * bool(history.ignored)
     if history.recoloured and not history.fell_back:
         notes += (

@@ -33,7 +33,6 @@ class DepthScore(Record):
 class Detection(Record):
     shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
     like_class: bool = False  # whether its minority look like wrong labels
-    as_class: bool = False  # whether many do, and its pictures could be those of the classes
     # Whether values go with classes, and some counterexamples are lacking or unsure.
     confounded: bool = False
     usual: list[int] = []  # if so, each class's value
@@ -120,8 +119,7 @@ class Assignment:
 
     def guidance(self, concepts: EmbeddedConcepts) -> Guidance:
         found = {name: self.inferred[name].detection for name in concepts}
-        ignorable = (name for name, own in found.items() if own.confounded and not own.as_class)
-        confounded = {name: concepts[name] for name in ignorable}
+        confounded = {name: own for name, own in concepts.items() if found[name].confounded}
         scarce = {name: own for name, own in concepts.items() if found[name].scarce}
         return Guidance(self.to_learn_from, confounded, scarce)
 

@@ -45,12 +45,13 @@ def fit_cavs(
     fit = partial(
         fit_rule, rows=rows, labels=index.labels[rows], settings=settings, units=index.units
     )
+    may_look = settings.rule == "joint" and not settings.depth
     for name, concept in concepts.items():
         checked = known[name].codes[rows] if name in known else None
         # A few checked values raise the trust, and a look that was wanted without them still helps.
-        few = checked is not None and np.mean(checked != UNKNOWN) < MOST_CHECKED
+        few = may_look and checked is not None and np.mean(checked != UNKNOWN) < MOST_CHECKED
         rule, said = fit(features, concept=concept, known=None if few else checked), ""
-        doubt = "" if settings.depth else _doubt(rule.detection)
+        doubt = _doubt(rule.detection) if may_look else ""
         view = look() if doubt else ""
         if isinstance(view, View) and (
             rule.detection.like_class or promises_more(view.concepts[name], concept)

@@ -31,7 +31,6 @@ LEAD, TRUSTED = 1, 0.7
 TYPICAL = (
     0.8  # of the pictures. The concept may then be the class, whose hard cases can pass that bar
 )
-WRONG = 0.4  # of its minority's labels, from which it is taken to be
 # Images of a group. With fewer, the concept images must stand in for it, and can add to it.
 LACKING, SCARCE = 3, 20
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
@@ -120,7 +119,7 @@ def fit_joint_rule(
     if checking:
         check, rivals = check_labels(for_classes(features)[rows], classes, values, units)
     typical = bool(rivals and given and _show_the_classes(concept, features, rows, rivals))
-    as_class = typical and check.share_wrong >= WRONG
+    as_class = typical and check.riddled
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD) and not as_class
     trusted = varies and score.trust >= LEAST_TRUST["searched" if typical else concept.origin]
     clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= MOST_CHECKED
@@ -134,7 +133,6 @@ def fit_joint_rule(
     detection = Detection(
         shown=bool(clear and distinct),
         like_class=bool(clear and (check.least <= LEAD or as_class)),
-        as_class=as_class,
         # Images that were found in the data show its classes too, so ignoring them cannot work.
         confounded=bool((thin or not (clear and distinct)) and given and (clear or apart >= APART)),
         scarce=bool(smallest < SCARCE and given and clear and distinct),
@@ -152,9 +150,9 @@ def _show_the_classes(
     concept: EmbeddedConcept, features: Features, rows: Ints, rivals: Rivals
 ) -> bool:
     """Whether each value's pictures could be ordinary images of the classes that usually have it."""
-    share = rivals.share_typical(for_classes(concept.features), concept.codes)
-    last = [*features][-1]
-    return share >= TYPICAL and not are_foreign(concept.features[last], features[last][rows])
+    pictures, last = {depth: concept.features[depth] for depth in features}, [*features][-1]
+    share = rivals.share_typical(for_classes(pictures), concept.codes)
+    return share >= TYPICAL and not are_foreign(pictures[last], features[last][rows])
 
 
 def _apart(space: Space, cavs: Cavs) -> float:

@@ -20,6 +20,7 @@ NO_LEAD = 0.25  # as a group's mean
 LOPSIDED = 3  # times as many of the lower hump's images as all other groups have
 SPREAD = 1.2  # of real counterexamples' leads, at most and but for chance
 PLAUSIBLE = 2  # as the lead of a wrong label
+RIDDLED = 0.4  # of a minority's labels being wrong
 SEVERAL = 5  # negative leads. Half of wrong labels have one, so they count those
 
 
@@ -36,21 +37,19 @@ class LabelCheck:
     strangers: int = 0  # images whose value is no class's usual one, which no wrong label explains
 
     @property
-    def in_question(self) -> Floats:
-        """The minority's leads, or none if wrong labels cannot explain most of it."""
-        own = self.leads[np.isfinite(self.leads)]
-        return own[:0] if self.strangers >= max(FEWEST, len(own)) else own
-
-    @property
     def least(self) -> float:
-        """A lower bound on their mean."""
-        own = self.in_question.clip(-2, 6)
-        return float(own.mean() - 2 / np.sqrt(len(own))) if len(own) else np.inf
+        """A lower bound on the minority's mean lead. It is infinite if labels cannot explain them."""
+        own = self.leads[np.isfinite(self.leads)].clip(-2, 6)
+        if not len(own) or self.strangers >= max(FEWEST, len(own)):
+            return np.inf
+        return float(own.mean() - 2 / np.sqrt(len(own)))
 
     @property
-    def share_wrong(self) -> float:
-        """Of the minority's labels. Half of the wrong ones have a negative lead."""
-        return float(2 * np.sum(self.in_question < 0) / max(len(self.in_question), 1))
+    def riddled(self) -> bool:
+        """Whether much of the minority is wrong labels that cannot be told from the rest."""
+        negative = self.leads[np.isfinite(self.leads) & ~self.wrong] < 0
+        many = negative.sum() >= max(SEVERAL, RIDDLED / 2 * len(negative))
+        return bool(many and self.least < np.inf)
 
     @property
     def possibly_wrong(self) -> Flags:

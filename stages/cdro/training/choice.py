@@ -10,7 +10,6 @@ from cdro.training.task import Task, Trained
 
 FEW = 3  # images
 FEWEST = 3  # counterexamples of each class, with which a head that does not win still gets a say
-RISKY = 0.08  # in accuracy, to give up for a few images or for one group, which may be made up
 DEAR = 0.03  # in accuracy. Where concept images cost more, they may show the class itself
 
 
@@ -43,9 +42,7 @@ def chosen(
 def _against_plain(ours: Trained, blind: Ignoring, contest: Contest, task: Task) -> Trained:
     plan, classes = contest.plan, len(task.index.classes)
     own, frozen = contest.scored(ours.heads), PIXELS not in task.inputs
-    risky, alone = contest.lost(own.logits, contest.plain.logits) > RISKY, contest.lead(own.logits)
-    # Guessing also raises a group that is all wrong, as one of wrong labels is.
-    wins = contest.wins(own.logits) and (not risky or contest.gains(own.logits))
+    wins, alone = contest.wins(own.logits), contest.lead(own.logits)
     if wins and (alone > FEW or not frozen):
         return ours
     if blind.heads and not contest.holds(contest.scored(blind.heads).logits):
@@ -55,7 +52,7 @@ def _against_plain(ours: Trained, blind: Ignoring, contest: Contest, task: Task)
     if frozen:
         mean = contest.averaged(own, contest.plain)
         # One image is no evidence, and a few are only if the mean would lose some of them.
-        if wins and alone > max(contest.lead(mean.logits), 1) and not risky:
+        if wins and alone > max(contest.lead(mean.logits), 1) and not contest.risks(own.logits):
             return ours
         varied = plan.groups and plan.groups.counterexamples(classes, plan.rows) >= FEWEST
         if contest.no_worse(mean.logits) and ((wins and alone > 0) or (varied and not blind.heads)):

@@ -13,6 +13,7 @@ from cdro.training.task import Trained
 from cdro.training.tradeoff import mixed
 
 TIE = 0.03  # in accuracy, the most that heads may cost whose worst group gains nothing
+RISKY = 0.08  # in accuracy, to give up for a few images or for one group, which may be made up
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Contest:
         return self.plan.labels[self.plan.validation]
 
     def wins(self, logits: Floats) -> bool:
-        return self._beats(logits, self.plain.logits, self.doubtful)
+        return self._beats(logits, self.plain.logits, self.doubtful) and not self._guesses(logits)
 
     def holds(self, logits: Floats) -> bool:
         """Whether the plain model is not clearly better."""
@@ -37,7 +38,12 @@ class Contest:
     def no_worse(self, logits: Floats) -> bool:
         """Any two heads tie on a group that both get all wrong, so a tie must be cheap."""
         lead = self.lead(logits)
-        return lead > 0 or (lead == 0 and self.lost(logits, self.plain.logits) <= TIE)
+        if lead > 0:
+            return not self._guesses(logits)
+        return lead == 0 and self.lost(logits, self.plain.logits) <= TIE
+
+    def risks(self, logits: Floats) -> bool:
+        return self.lost(logits, self.plain.logits) > RISKY
 
     def gains(self, logits: Floats) -> bool:
         """Whether they do better in the mean over groups, which a head that guesses does not."""
@@ -63,6 +69,10 @@ class Contest:
 
     def scored(self, heads: Heads) -> Scored:
         return Scored(heads, held_out(heads, self.read, self.plan.validation, self.plan.folds))
+
+    def _guesses(self, logits: Floats) -> bool:
+        """Guessing also raises a group that is all wrong, as one of wrong labels is."""
+        return self.risks(logits) and not self.gains(logits)
 
     def _by_group(self, logits: Floats) -> Floats:
         rows, groups = self.plan.validation, self.plan.judged
