@@ -145,6 +145,8 @@ def test_depths_outvote_what_only_one_of_them_takes_for_the_concept():
     assert labeller.finding_.depths == [*X]
     assert np.mean(labeller.posterior_.argmax(axis=1) != true) < 0.02
     assert np.mean(labeller.predict(other, y) != true) < 0.02
+    y, true = np.tile(y, 2), np.tile(true, 2)
+    assert len(cdro.GroupLabeller().fit(seen(y, true, 0.05), y, concepts).finding_.depths) == 1
 
 
 def test_the_concepts_depths_are_matched_by_name_and_layout_is_not_read():

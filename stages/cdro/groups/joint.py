@@ -14,7 +14,7 @@ from cdro.groups.assignment import Detection
 from cdro.groups.cavs import Cavs, Space, joint_cavs, sample_to_fit, spaces_of
 from cdro.groups.guesses import first_guesses
 from cdro.groups.mislabels import LabelCheck, Rivals, check_labels
-from cdro.groups.pool import Member, pool_of, pooled
+from cdro.groups.pool import POOLED, Member, pool_of, pooled
 from cdro.groups.readings import Reading, read_concept
 from cdro.groups.second_look import for_classes
 from cdro.groups.trust import agreement, doubt_in
@@ -107,7 +107,8 @@ def fit_joint_rule(
     if together:
         agreed = agreement(fit.posterior.argmax(axis=1), votes, labels)
         score = score.model_copy(update={"agreement": agreed})
-    members, posterior = pool_of(ranked if together else [chosen], spaces, labels, known)
+    heard = ranked if together and len(rows) <= POOLED else [chosen]
+    members, posterior = pool_of(heard, spaces, labels, known)
     values = posterior.argmax(axis=1)
 
     # If the value never varies within a class at the depth where the concept is clearest, then what

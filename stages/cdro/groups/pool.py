@@ -21,6 +21,7 @@ from cdro.groups.mixture import TAILS, Mixture
 from cdro.groups.readings import Reading
 from cdro.groups.refit import Fit
 
+POOLED = 2500  # images. More tell surely which depth is best, and the others only dilute it
 POWER = 8  # of a reading's separation times match, in its say. Lower ones lose real counterexamples
 FAINT = 0.05  # of the best one's say, below which a reading is left out
 SUREST = 1e-9  # as a chance, so that no reading has a veto
