@@ -144,8 +144,8 @@ def test_wrong_labels_make_no_groups_when_the_concept_is_the_class(seed):
 def with_hard_cases(pictures_shifted=0):
     """Some images look like the other class, and only a mark tells. The pictures show the classes."""
     rng, y = np.random.default_rng(0), np.arange(1000) % 2
-    X = embedded(rng, y ^ (rng.random(1000) < 0.04), y, 8, 3.3)
-    shown = {c: embedded(rng, np.full(30, c), np.arange(30) % 2, 8, 3.3) for c in (0, 1)}
+    X = embedded(rng, y ^ (rng.random(1000) < 0.04), y, 4.5, 3)
+    shown = {c: embedded(rng, np.full(30, c), np.arange(30) % 2, 4.5, 3) for c in (0, 1)}
     shown = {c: own + pictures_shifted * np.eye(64)[50] for c, own in shown.items()}
     return X, y, rng.random(1000) < 0.03, {"kind": shown}
 

@@ -29,7 +29,6 @@ from cdro.groups.settings import LabelSettings
 
 Rule = JointRule | PublishedRule
 Rules = dict[str, Rule]  # by attribute
-NO_BETTER = "it tells the concept images apart no better"
 
 
 def fit_cavs(
@@ -50,21 +49,29 @@ def fit_cavs(
         checked = known[name].codes[rows] if name in known else None
         # A few checked values raise the trust, and a look that was wanted without them still helps.
         few = may_look and checked is not None and np.mean(checked != UNKNOWN) < MOST_CHECKED
-        rule, said = fit(features, concept=concept, known=None if few else checked), ""
-        doubt = _doubt(rule.detection) if may_look else ""
-        view = look() if doubt else ""
-        if isinstance(view, View) and (
-            rule.detection.like_class or promises_more(view.concepts[name], concept)
-        ):
-            both = replace(concept, features=with_look(concept.features, view.concepts[name]))
-            second = fit(with_look(features, view.images()), concept=both, known=checked)
-            second = replace(cast("JointRule", second), kept={SECOND_LOOK: view.images()})
-            rules[name] = _noting(second, f"taken, since {doubt}")
-            continue
+        rule = fit(features, concept=concept, known=None if few else checked)
+        view, said = _view_for(name, concept, rule.detection, look) if may_look else (None, "")
         if view:
-            said = "not taken: " + (view if isinstance(view, str) else NO_BETTER)
-        rules[name] = _noting(fit(features, concept=concept, known=checked) if few else rule, said)
+            both = replace(concept, features=with_look(concept.features, view.concepts[name]))
+            rule = fit(with_look(features, view.images()), concept=both, known=checked)
+            rule = replace(cast("JointRule", rule), kept={SECOND_LOOK: view.images()})
+        elif few:
+            rule = fit(features, concept=concept, known=checked)
+        rules[name] = replace(rule, detection=rule.detection.model_copy(update={"look": said}))
     return rules
+
+
+def _view_for(
+    name: str, concept: EmbeddedConcept, found: Detection, look: Look
+) -> tuple[View | None, str]:
+    """A second one, if it is worth reading, and what the summary says of that."""
+    if not (doubt := _doubt(found)) or not (view := look()):
+        return None, ""
+    if isinstance(view, str):
+        return None, f"not taken: {view}"
+    if found.like_class or promises_more(view.concepts[name], concept):
+        return view, f"taken, since {doubt}"
+    return None, "not taken: it tells the concept images apart no better"
 
 
 def _doubt(found: Detection) -> str:
@@ -73,10 +80,6 @@ def _doubt(found: Detection) -> str:
         return "counterexamples looked like wrong labels"
     score = found.chosen
     return f"trust was {score.trust:.2f}" if score and score.trust < CLEAR else ""
-
-
-def _noting(rule: Rule, look: str) -> Rule:
-    return replace(rule, detection=rule.detection.model_copy(update={"look": look}))
 
 
 def fit_labels(index: Index, features: Features, rules: Rules, known: Attributes) -> Assignment:

@@ -28,9 +28,8 @@ PLENTY = 0.2  # of the images: more than such a minority has
 # A concept that is the class draws in hard cases, so its minority has some lead. With half of this, a
 # trusted one is learned from, since the plain model can still be kept, but it gives no verdict.
 LEAD, TRUSTED = 1, 0.7
-TYPICAL = (
-    0.8  # of the pictures. The concept may then be the class, whose hard cases can pass that bar
-)
+TYPICAL = 0.8  # of its pictures, with which a concept may be the class even past that bar
+SHARP = 0.85  # trust. Such a concept has had up to 0.82, since its hard cases blur the boundary
 # Images of a group. With fewer, the concept images must stand in for it, and can add to it.
 LACKING, SCARCE = 3, 20
 CONVINCING = 5  # evidence, with which a concept is shown whatever its trust
@@ -120,7 +119,7 @@ def fit_joint_rule(
     if checking:
         check, rivals = check_labels(for_classes(features)[rows], classes, values, units)
     typical = bool(rivals and given and _show_the_classes(concept, features, rows, rivals))
-    as_class = typical and check.riddled
+    as_class = typical and score.trust < SHARP and check.riddled
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD) and not as_class
     trusted = varies and score.trust >= LEAST_TRUST["searched" if typical else concept.origin]
     clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= MOST_CHECKED
