@@ -118,8 +118,9 @@ def fit_joint_rule(
     check, rivals = LabelCheck(np.full(len(rows), np.inf), labels), None
     if checking:
         check, rivals = check_labels(for_classes(features)[rows], classes, values, units)
-    typical = bool(rivals and given and _show_the_classes(concept, features, rows, rivals))
-    as_class = typical and score.trust < SHARP and check.riddled
+    blurred = given and score.trust < SHARP
+    typical = bool(rivals and blurred and _show_the_classes(concept, features, rows, rivals))
+    as_class = typical and check.riddled
     distinct = check.least > (LEAD / 2 if score.trust > TRUSTED else LEAD) and not as_class
     trusted = varies and score.trust >= LEAST_TRUST["searched" if typical else concept.origin]
     clear = trusted or fit.evidence > CONVINCING or np.mean(known != UNKNOWN) >= MOST_CHECKED
