@@ -165,6 +165,16 @@ def test_pictures_that_are_plainly_unlike_the_data_are_not_taken_for_the_class()
     assert cdro.GroupLabeller().fit(X, y ^ wrong, concepts["kind"]).finding_.shown
 
 
+@pytest.mark.parametrize(("trust", "shown"), [(0.5, False), (0.6, True)])
+def test_pictures_that_sort_like_the_classes_need_more_trust(monkeypatch, trust, shown):
+    monkeypatch.setattr("cdro.groups.assignment.DepthScore.trust", trust)
+    X, y, _, concepts, _ = skewed()
+    typical = {v: X[(y == v)][:40] for v in (0, 1)}
+    assert cdro.GroupLabeller().fit(X, y, typical).finding_.shown == shown
+    foreign = {value: own + 15 * np.eye(64)[50] for value, own in concepts["place"].items()}
+    assert cdro.GroupLabeller().fit(X, y, foreign).finding_.shown
+
+
 @pytest.mark.parametrize("rate", [0, 0.02])
 def test_a_shortcut_that_outweighs_the_class_is_not_taken_for_it_among_wrong_labels(rate):
     X, y, _, _, fresh = skewed(rate=rate, signal=5)

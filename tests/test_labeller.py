@@ -15,7 +15,7 @@ import cdro
 from cdro.data.index import UNKNOWN
 from cdro.groups import cavs
 from cdro.groups.assignment import DepthScore
-from cdro.groups.joint import LEAST_TRUST
+from cdro.groups.findings import LEAST_TRUST
 from cdro.groups.mixture import Mixture
 from cdro.groups.ridge import Ridge
 from cdro.groups.trust import _transfer
@@ -124,7 +124,7 @@ def test_values_that_show_at_different_depths_are_all_found(minority):
     _, y, _, true = case(classes=3, minority=minority)
     concepts = {v: marked(v + 2, np.full(20, 5), np.full(20, v)) for v in range(3)}
     labeller = cdro.GroupLabeller().fit(marked(0, y, true), y, concepts)
-    assert (labeller.finding_.shown, labeller.finding_.depths) == (True, ["early", "late"])
+    assert (labeller.finding_.shown, labeller.rule_.depths) == (True, {"early", "late"})
     assert labeller.finding_.depth in ("early", "late")
     assert np.mean(labeller.groups_ == 3 * y + true) > 0.995
     assert np.mean(labeller.predict(marked(1, y, true[::-1]), y) == true[::-1]) > 0.995
@@ -142,11 +142,11 @@ def test_depths_outvote_what_only_one_of_them_takes_for_the_concept():
     X, other = seen(y, true, 0.05), seen(y, true, 0.05)
     concepts = {v: seen(np.full(20, 20), np.full(20, v), 0) for v in (0, 1)}
     labeller = cdro.GroupLabeller().fit(X, y, concepts)
-    assert labeller.finding_.depths == [*X]
+    assert labeller.rule_.depths == {*X}
     assert np.mean(labeller.posterior_.argmax(axis=1) != true) < 0.02
     assert np.mean(labeller.predict(other, y) != true) < 0.02
     y, true = np.tile(y, 2), np.tile(true, 2)
-    assert len(cdro.GroupLabeller().fit(seen(y, true, 0.05), y, concepts).finding_.depths) == 1
+    assert len(cdro.GroupLabeller().fit(seen(y, true, 0.05), y, concepts).rule_.depths) == 1
 
 
 def test_the_concepts_depths_are_matched_by_name_and_layout_is_not_read():
@@ -156,9 +156,9 @@ def test_the_concepts_depths_are_matched_by_name_and_layout_is_not_read():
         v: {"late": own, "layout": own[:, :8], "early": own[:, :32]}
         for v, own in concepts["place"].items()
     }
-    finding = cdro.GroupLabeller().fit(depths, y, shown).finding_
-    assert finding.shown
-    assert "layout" not in finding.depths
+    labeller = cdro.GroupLabeller().fit(depths, y, shown)
+    assert labeller.finding_.shown
+    assert "layout" not in labeller.rule_.depths
 
 
 def at_depths(*arrays):

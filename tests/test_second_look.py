@@ -98,6 +98,8 @@ def test_a_clear_concept_gets_none():
     [
         {"model.backbone": "lenet"},
         {"model.frozen": False},
+        {"labels.rule": "published"},
+        {"labels.depth": "block3"},
         {"prompt": "mine", "prompts": {"mine": {"place": {"a": "A lawn", "b": "A wall"}}}},
     ],
 )

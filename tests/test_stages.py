@@ -45,7 +45,7 @@ def test_true_values_never_reach_the_model(tmp_path):
 
 
 def test_a_backbone_that_trains_is_handed_no_concept_images(tmp_path, monkeypatch):
-    monkeypatch.setattr("cdro.groups.joint.SCARCE", np.inf)
+    monkeypatch.setattr("cdro.groups.findings.SCARCE", np.inf)
     Project.with_photos(tmp_path, {}).call(last="fit_labels")
     with chdir(tmp_path):
         guidance, found = GUIDANCE.load(), ASSIGNMENT.load().inferred

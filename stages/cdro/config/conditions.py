@@ -13,8 +13,11 @@ class NoEffectError(CdroError):
         self.names = list(ignored)
 
 
-def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_project: bool) -> Tree:
+def unmet_needs(
+    dataset: Tree, source: str, model: Tree, method: Method, values: Tree, in_project: bool
+) -> Tree:
     """Each setting that this run would ignore, with what it needs, in words."""
+    any_depth = values["labels.rule"] != "published" and not values.get("labels.depth")
     reader, painted = dataset["reader"], dataset.get("painted", [])
     images, balanced = reader != "embeddings", method.groups != "no"
     searched = "search", "discover"
@@ -45,8 +48,8 @@ def unmet_needs(dataset: Tree, source: str, model: Tree, method: Method, in_proj
             "trained body": (trains_body, "a backbone that trains"),
             "frozen body": (not trains_body, "a frozen backbone"),
             "second look": (
-                images and model["frozen"] and source not in searched,
-                "pictures of the concept, and a frozen backbone",
+                images and model["frozen"] and source not in searched and any_depth,
+                "pictures of the concept, a frozen backbone, the joint rule and no labels.depth",
             ),
             "Group DRO": (method.group_dro, "a method with the Group DRO loss"),
             "our method": (method is METHODS["concept_dro"], "method=concept_dro"),

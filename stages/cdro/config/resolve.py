@@ -35,7 +35,7 @@ def resolve(params: object, embeddings: bool = False, project: Tree | None = Non
     concepts = recipe["generation"] if source == "generate" else searching
     presets = [dataset, concepts, *_training_presets(model, dataset, recipe, method)]
     values = (project or {}) | {name: v for preset in presets for name, v in _flat(preset).items()}
-    unmet = unmet_needs(dataset, source, model, method, project is not None)
+    unmet = unmet_needs(dataset, source, model, method, values | given, project is not None)
     if ignored := {name: unmet[name] for name in given if name in unmet}:
         raise NoEffectError(ignored)
     values = {name: value for name, value in values.items() if name not in unmet}

@@ -22,6 +22,7 @@ from cdro.training.history import History
 from cdro.training.methods import METHODS
 from cdro.training.settings import RobustTraining
 
+NO_WIN = "did not do clearly better on the worst group at a fair cost to the rest"
 TINY_TEST_GROUP = 30  # below this, an accuracy is uncertain by more than ten points
 
 
@@ -114,8 +115,7 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
             "The plain model hardly tells the concept images apart, so that head is averaged with "
             "it. More concept images would show whether there is anything to ignore."
             if history.ignored
-            else f"{method.title} alone did not do clearly better on the worst group, so its head is "
-            "averaged with the plain one.",
+            else f"{method.title} alone {NO_WIN}, so its head is averaged with the plain one.",
         )
     if history.steadied:
         rest = " The plain model has the other half." * history.fell_back
@@ -136,11 +136,7 @@ def origin_of(settings: RobustTraining, history: History, index: Index) -> Origi
     if history.ignored and (history.fell_back or not history.step):
         return Origin(method.title, f"{split}, no groups", "its cost in accuracy", notes)
     if not history.step or (history.fell_back and not history.steadied):
-        cause = (
-            f"{method.title} did not do clearly better on the worst group"
-            if history.step
-            else "No concept made groups"
-        )
+        cause = f"{method.title} {NO_WIN}" if history.step else "No concept made groups"
         note = f"{cause}, so the result is the ERM model itself."
         return Origin(
             method.title, f"{split}, no groups", "ERM's own rule", (note, *notes), kept_plain=True

@@ -30,17 +30,19 @@ class DepthScore(Record):
         return float(min(1.25 * (self.separation * (self.match * agreement) ** 0.5) ** 1.3, 1))
 
 
-class Detection(Record):
+class Findings(Record):
     shown: bool  # whether the data shows the concept. If not, training leaves the attribute out
     like_class: bool = False  # whether its minority look like wrong labels
     # Whether values go with classes, and some counterexamples are lacking or unsure.
     confounded: bool = False
     usual: list[int] = []  # if so, each class's value
     scarce: bool = False  # whether a group is so small that concept images have something to add
+
+
+class Detection(Findings):
     checked: int = 0  # images whose values the user gave
     look: str = ""  # whether a second one was taken, if it was wanted
     depth: str  # the best single one
-    depths: list[str] = []  # all that are read
     scores: list[DepthScore] = []  # the published rule has none
     combined: DepthScore | None = None  # of all those depths together, if that was better still
 

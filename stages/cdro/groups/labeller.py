@@ -48,7 +48,7 @@ class GroupLabeller(BaseEstimator):  # type: ignore[misc]
         self.rule_ = fit_rule(features, np.arange(len(labels)), labels, concept, how)
         self.values_, self.classes_ = np.array(sorted(concepts)), classes
         self.finding_ = self.rule_.detection
-        self.widths_ = {depth: features[depth].shape[1] for depth in self.finding_.depths}
+        self.widths_ = {d: own.shape[1] for d, own in features.items() if d in self.rule_.depths}
         self.n_features_in_ = self.widths_[self.finding_.depth]
         self.posterior_ = self.rule_.training_posterior(similarities(self.rule_, features), labels)
         self.groups_ = self._groups(self.posterior_, y)

@@ -61,6 +61,10 @@ class PublishedRule:
     cavs: Floats
     seed: int
 
+    @property
+    def depths(self) -> set[str]:
+        return {self.detection.depth}
+
     def similarity(self, features: Features, rows: Ints | slice) -> Floats:
         from sklearn.preprocessing import normalize
 
@@ -81,5 +85,5 @@ class PublishedRule:
 
 def fit_published_rule(concept: EmbeddedConcept, depth: str, seed: int) -> PublishedRule:
     cavs = one_against_rest(concept.features[depth], concept.codes, seed)
-    detection = Detection(shown=concept.origin != "unmatched", depth=depth, depths=[depth])
+    detection = Detection(shown=concept.origin != "unmatched", depth=depth)
     return PublishedRule(concept.values, detection, cavs, seed)
