@@ -126,6 +126,7 @@ def test_the_last_split_that_was_given_is_graded_whole(home, splits):
     assert f"of {(table.split == splits[-1]).sum()} images" in str(result)
 
 
+@pytest.mark.slow
 def test_our_model_knows_its_own_training_images_and_its_output_serves(home, command):
     quick = SMALL | {"erm.steps": 50, "dro.steps": 50}
     cdro.fit(home / "photos", concepts=home / "concepts", settings=quick).save(home / "fitted")

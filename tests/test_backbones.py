@@ -249,6 +249,7 @@ def test_a_classifier_that_has_predicted_can_be_sent_to_another_process(stored):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(IMAGE), expected)
 
 
+@pytest.mark.slow
 def test_several_processes_decode_as_one_does_and_name_a_bad_file(stored, monkeypatch):
     files, model = (
         [stored.parent / f"{number}.png" for number in range(40)],

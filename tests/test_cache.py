@@ -25,7 +25,7 @@ from cdro.runtime import fingerprint
 from cdro.storage.cache import open_cache
 from photos import make_concepts, make_photos, photo
 
-SMALL = {"model.backbone": "timm/resnet18.a1_in1k", "model.size": 32}
+SMALL = {"model.backbone": "timm/resnet18.a1_in1k", "model.size": 48}
 QUICK = SMALL | {"erm.steps": 20, "dro.steps": 20}
 
 

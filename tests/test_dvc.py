@@ -102,6 +102,7 @@ def test_a_new_prompt_reruns_only_what_follows_and_going_back_is_free(digits):
     assert outputs(digits) == before
 
 
+@pytest.mark.slow
 def test_editing_a_module_reruns_the_stages_that_import_it(project):
     with (project / "stages/cdro/concepts/drawn.py").open("a") as module:
         module.write("# edited\n")
@@ -109,10 +110,10 @@ def test_editing_a_module_reruns_the_stages_that_import_it(project):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere stages start cold")
-def test_a_checkouts_stages_start_warm(project):
-    with (project / "stages/diagnose.py").open("a") as script:
+def test_a_checkouts_stages_start_warm(digits):
+    with (digits / "stages/diagnose.py").open("a") as script:
         script.write("import multiprocessing as m; print('forked:', bool(m.parent_process()))")
-    assert "forked: True" in project.run("dvc", "repro", "diagnose")
+    assert "forked: True" in digits.run("dvc", "repro", "diagnose")
 
 
 @pytest.mark.slow
@@ -189,6 +190,7 @@ def test_metrics_and_plots_compare_two_branches(project):
         }
 
 
+@pytest.mark.slow
 def test_the_same_settings_give_the_same_bytes(digits):
     before = outputs(digits)
     for folder in ("artifacts", "data/prepared"):
@@ -196,8 +198,8 @@ def test_the_same_settings_give_the_same_bytes(digits):
     assert outputs(digits.call()) == before
 
 
-def test_a_wrong_setting_stops_the_run_at_once_with_one_message(project):
-    output = project.run("dvc", "exp", "run", "-S", "prompt=distnat", fails=True)
+def test_a_wrong_setting_stops_the_run_at_once_with_one_message(digits):
+    output = digits.run("dvc", "exp", "run", "-S", "prompt=distnat", fails=True)
     assert "Did you mean distant?" in output
     assert "Traceback" not in output
     assert output.count("Running stage") == 1

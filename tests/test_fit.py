@@ -33,11 +33,10 @@ def result(home):
     return cdro.fit(home / "photos", concepts=home / "concepts", settings=SMALL)
 
 
-def test_python_the_command_and_dvc_give_the_same_files(home, result, monkeypatch):
+def test_python_the_command_and_dvc_give_the_same_files(home, result):
     result.save(home / "python")
     options = ["--concepts", "concepts", *(f"-S{name}={value}" for name, value in SMALL.items())]
     home.run("cdro", "fit", "photos", "--out", "command", *options)
-    monkeypatch.setenv("CDRO_CACHE", str(home / "second cache"))
     home.run("cdro", "init", "shop", "--data", "photos", *options)
     shop = Project(home / "shop")
     assert len(shop.run("git", "ls-files").splitlines()) <= 15

@@ -173,6 +173,7 @@ def test_odd_names_and_labels_come_back_in_through_groups_csv(tmp_path, fit):
     assert set(table.label) == {"-minus", "=1+1"}
 
 
+@pytest.mark.slow
 def test_several_processes_read_as_one_does_and_name_a_bad_file(tmp_path, monkeypatch):
     make_photos(tmp_path, 40)
     alone, geometry = cdro.read(tmp_path), Geometry(size=16, resize=16)

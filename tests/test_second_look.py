@@ -128,6 +128,7 @@ def fit(folder, **labels):
     return cdro.fit(folder / "data/raw", concepts=folder / "data/concepts", settings=settings)
 
 
+@pytest.mark.slow
 def test_a_project_takes_it_as_fit_does_and_notices_a_changed_folder(unclear, capsys):
     result = fit(unclear, second_backbone=unclear / "second")
     assert "labels.second_images=0 turns that off" in capsys.readouterr().err

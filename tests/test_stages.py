@@ -63,6 +63,7 @@ def test_two_attributes_make_groups_of_their_product(tmp_path):
     assert project.json("artifacts/metrics.json")["labels"]["precision"] > 0.95
 
 
+@pytest.mark.slow
 def test_a_concept_that_the_data_lacks_is_called_that_and_erm_stands(tmp_path):
     project = Project.copy_of_checkout(
         tmp_path, QUICK | {"concepts.attributes": ["texture"]}

@@ -39,6 +39,7 @@ def changed(before, after):
     return {name for name in before if before[name] != after[name]}
 
 
+@pytest.mark.slow
 def test_a_backbones_folder_changed_in_place_is_noticed(project):
     before = (project / "artifacts/encoded/penultimate.npy").read_bytes()
     save_backbone(project / "data/weights/mine", 1)

@@ -148,6 +148,7 @@ def test_ctrl_c_lets_the_stage_clean_up(stages):
         assert (stage.communicate(timeout=30)[0], stage.returncode) == ("clean\n", 1)
 
 
+@pytest.mark.slow
 def test_the_server_outlasts_a_long_stage_and_then_ends(stages):
     assert stages.run("time.sleep(4)")[2] == 0
     assert stages.run(WHO)[0] == "True old None\n"

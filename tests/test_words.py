@@ -79,7 +79,7 @@ def test_a_rare_values_images_end_where_it_does():
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("kind", ["CLIP", "Siglip"])
+@pytest.mark.parametrize("kind", [pytest.param("CLIP", marks=pytest.mark.slow), "Siglip"])
 def test_embeddings_are_those_of_transformers(tmp_path, kind):
     tiny = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     text = tiny | {"vocab_size": 32000, "max_position_embeddings": 64, "eos_token_id": 1}
@@ -157,6 +157,7 @@ def test_a_project_gives_the_same_result(photos, tmp_path):
 
 
 @pytest.mark.usefixtures("_searcher")
+@pytest.mark.slow
 def test_a_new_prompt_embeds_no_image_and_one_that_matches_nothing_makes_no_groups(
     photos, monkeypatch
 ):
