@@ -118,9 +118,9 @@ tuned:
     erm: {weight_decay: 0.05}
     dro: {optimizer: adam, weight_decay: 6.0e-3, adjustment: 0, pull: 1, recolour: true}
   frozen:
-    training: {lr: 1.0e-3, weight_decay: 3, batch_size: 256, steps: 600}
+    training: {lr: 5.0e-3, weight_decay: 3, batch_size: 512, steps: 120}
     labels: {second_images: 5000}
-    dro: {adjustment: 2, borrow: 2, head: best}
+    dro: {step_size: 0.05, adjustment: 2, borrow: 2, head: best}
   fine_tuned:
     training: {lr: 3.0e-5, weight_decay: 0.05, batch_size: 32, steps: 1500, augment: mirror}
     dro: {adjustment: 2, pull: 1}

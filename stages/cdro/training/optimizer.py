@@ -1,7 +1,7 @@
 """SGD with momentum, Adam and AdamW, through torch's fused kernels.
 
 `torch.optim`'s classes call the same functions, but creating one imports the compiler. With torch
-2.14 on a Zen 5 core that takes 1.5 s in each training stage, longer than a frozen head's 600 steps.
+2.14 on a Zen 5 core that takes 1.5 s in each training stage, longer than a frozen head takes.
 """
 
 from collections.abc import Iterable
