@@ -81,7 +81,7 @@ dro:  # Training the robust model
   augment: preset           # affine, mirror or none
   select: preset            # the best checkpoint on val, or the last
   head: preset              # best, of stacked and linear
-  step_size: preset         # of the group weights
+  step_size: 0.01           # of the group weights
   adjustment: preset        # C in small groups' bonus, C / sqrt(size)
   rho: 0                    # Wasserstein radii, rho / sqrt(size)
   smallest: preset          # images in a group; a class's smaller ones are pooled

@@ -19,11 +19,9 @@ from cdro.training.task import Task
 from cdro.training.train import train_dro, train_erm
 from skewed import embedded, skewed
 
-QUICK = {"erm.steps": 200, "dro.steps": 200, "erm.lr": 0.003, "dro.lr": 0.003}
-
 
 def fit(X, y, concepts, **settings):
-    return cdro.fit(X, y, concepts=concepts, settings=QUICK | settings)
+    return cdro.fit(X, y, concepts=concepts, settings=settings)
 
 
 @pytest.mark.parametrize(("classes", "examples"), [(2, 20), (4, 5)])
@@ -41,7 +39,7 @@ def test_every_image_grades_and_the_ranges_hold_on_fresh_ones(tmp_path, classes,
 @pytest.mark.parametrize("method", ["concept_dro", "reweight"])
 def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
     _, y, values, *_ = skewed(count=200, rate=0.2)
-    folds, config = np.arange(200) // 2 % 5, resolve(QUICK | {"method": method}, embeddings=True)
+    folds, config = np.arange(200) // 2 % 5, resolve({"method": method}, embeddings=True)
     index = Index([""] * 200, ["a", "b"], y, np.zeros(200, int), [], folds=folds, given=[])
     groups, scores = Guidance({"place": Attribute(["0", "1"], values)}), []
     for seed in range(4):  # wide noise, which a head can only memorise
@@ -109,7 +107,7 @@ def test_a_group_of_one_image_joins_another():
 
 def test_a_group_of_one_image_takes_no_weight():
     X, y, values, *_ = skewed(count=400, rate=0)
-    values[0], config = 1, resolve(QUICK, embeddings=True)
+    values[0], config = 1, resolve({}, embeddings=True)
     index = Index([""] * 400, ["a", "b"], y, np.arange(400) // 2 % 3, [])
     task = Task(index, None, {"penultimate": X.astype("f")}, config.compute)
     groups = Guidance({"place": Attribute(["0", "1"], values)})
@@ -122,7 +120,7 @@ def test_a_made_up_group_of_four_hard_images_does_not_cost_the_rest_their_accura
     X, y, values, *_ = skewed(seed, 600, rate=0, signal=2, shortcut=3)
     leanings = 2 * (X[:, 11] - X[:, 10]) + 3 * (X[:, 1] - X[:, 0])
     values[np.argsort(np.where(y == 0, -leanings, np.inf))[:4]] = 1
-    config, folds = resolve(QUICK, embeddings=True), np.arange(600) // 2 % 5
+    config, folds = resolve({}, embeddings=True), np.arange(600) // 2 % 5
     index = Index([""] * 600, ["a", "b"], y, 0 * y, [], folds=folds, given=[])
     task = Task(index, None, {"penultimate": X.astype("f")}, config.compute)
     groups = Guidance({"place": Attribute(["0", "1"], values)})
@@ -363,7 +361,7 @@ def test_real_failures_in_a_balanced_test_split_are_not_excused_as_wrong_labels(
     X = np.vstack([X, embedded(np.random.default_rng(1), labels, values, signal=2.2)])
     table = pd.DataFrame({"label": np.r_[y, labels], "place": None, "split": "train"})
     table.loc[3000:, "split"], table.loc[3000:, "place"] = "test", [f"v{v}" for v in values]
-    plain = cdro.fit(X, table, concepts=concepts, settings={"erm.steps": 100}).metrics["erm"]
+    plain = cdro.fit(X, table, concepts=concepts).metrics["erm"]
     assert plain["worst_group_high"] - plain["worst_group"] < 0.05
 
 

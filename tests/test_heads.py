@@ -19,11 +19,9 @@ from cdro.training.heads import Head, Kernel
 from cdro.training.ignoring import _moves, cost_of
 from skewed import embedded, skewed
 
-QUICK = {"erm.steps": 200, "dro.steps": 200, "erm.lr": 0.003, "dro.lr": 0.003}
-
 
 def fit(X, y, concepts, **settings):
-    return cdro.fit(X, y, concepts=concepts, settings=QUICK | settings)
+    return cdro.fit(X, y, concepts=concepts, settings=settings)
 
 
 def regression(count, rng):
@@ -141,7 +139,7 @@ def test_the_tradeoff_gives_up_the_worst_group_for_the_average():
         [r.metrics["average"] for r in results],
         [fresh(r.model).min() for r in results],
     )
-    assert (np.diff(averages) > 0).all()
+    assert averages[0] + 0.05 < min(averages[1:])
     assert (np.diff(worst) < -0.05).all()
     assert "The worst group against the average" in results[1].report
 

@@ -120,7 +120,7 @@ tuned:
   frozen:
     training: {lr: 5.0e-3, weight_decay: 3, batch_size: 512, steps: 120}
     labels: {second_images: 5000}
-    dro: {step_size: 0.05, adjustment: 2, borrow: 2, head: best}
+    dro: {adjustment: 2, borrow: 2, head: best}
   fine_tuned:
     training: {lr: 3.0e-5, weight_decay: 0.05, batch_size: 32, steps: 1500, augment: mirror}
     dro: {adjustment: 2, pull: 1}
