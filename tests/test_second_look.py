@@ -106,6 +106,7 @@ def test_a_clear_concept_gets_none():
 def test_only_pictures_on_a_frozen_backbone_get_one(other):
     assert resolve({"dataset": "custom"}).labels.second_images == 5000
     assert resolve({"dataset": "custom"} | other).labels.second_images == 0
+    assert resolve({"dataset": "custom", "labels.second_images": 0} | other)
     with pytest.raises(cdro.CdroError, match="second_images has no effect"):
         resolve({"dataset": "custom", "labels.second_images": 9} | other)
 

@@ -36,7 +36,8 @@ def resolve(params: object, embeddings: bool = False, project: Tree | None = Non
     presets = [dataset, concepts, *_training_presets(model, dataset, recipe, method)]
     values = (project or {}) | {name: v for preset in presets for name, v in _flat(preset).items()}
     unmet = unmet_needs(dataset, source, model, method, values | given, project is not None)
-    if ignored := {name: unmet[name] for name in given if name in unmet}:
+    changed = (name for name, value in given.items() if value != DECLARED[name].default)
+    if ignored := {name: unmet[name] for name in changed if name in unmet}:
         raise NoEffectError(ignored)
     values = {name: value for name, value in values.items() if name not in unmet}
 
