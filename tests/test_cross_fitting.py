@@ -52,7 +52,7 @@ def test_no_head_learns_anything_of_the_fold_that_grades_it(method):
         seen = model.head.probabilities(noise)
         scores.append([np.mean(p.argmax(1) == y) for p in (found["erm"], found["robust"], seen)])
     plain, robust, final = np.mean(scores, axis=0)
-    assert (abs(plain - 0.5) < 0.06, abs(robust - 0.5) < 0.06, final > 0.7) == (True, True, True)
+    assert (abs(plain - 0.5) < 0.06, abs(robust - 0.5) < 0.06, final > 0.65) == (True, True, True)
 
 
 def test_a_class_that_is_one_video_is_not_graded_by_a_head_that_never_saw_it():

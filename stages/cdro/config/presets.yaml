@@ -118,7 +118,7 @@ tuned:
     erm: {weight_decay: 0.05}
     dro: {optimizer: adam, weight_decay: 6.0e-3, adjustment: 0, pull: 1, recolour: true}
   frozen:
-    training: {lr: 5.0e-3, weight_decay: 3, batch_size: 512, steps: 120}
+    training: {lr: 5.0e-3, weight_decay: 3, batch_size: 1024, steps: 120}
     labels: {second_images: 5000}
     dro: {adjustment: 2, borrow: 2, head: best}
   fine_tuned:

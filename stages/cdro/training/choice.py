@@ -52,7 +52,7 @@ def _against_plain(ours: Trained, blind: Ignoring, contest: Contest, task: Task)
     if frozen:
         mean = contest.averaged(own, contest.plain)
         # One image is no evidence, and a few are only if the mean would lose some of them.
-        if wins and alone > max(contest.lead(mean.logits), 1) and not contest.risks(own.logits):
+        if wins and alone > 1 and contest.repays(own.logits, alone - contest.lead(mean.logits)):
             return ours
         varied = plan.groups and plan.groups.counterexamples(classes, plan.rows) >= FEWEST
         if contest.no_worse(mean.logits) and ((wins and alone > 0) or (varied and not blind.heads)):

@@ -12,7 +12,7 @@ from cdro.training.stacking import MARGIN
 from cdro.training.task import Trained
 from cdro.training.tradeoff import mixed
 
-TIE = 0.03  # in accuracy, the most that heads may cost whose worst group gains nothing
+TIE = 0.03  # in accuracy, the most to pay for a tie in the worst group, or for one image there
 RISKY = 0.08  # in accuracy, to give up for a few images or for one group, which may be made up
 
 
@@ -42,8 +42,10 @@ class Contest:
             return not self._guesses(logits)
         return lead == 0 and self.lost(logits, self.plain.logits) <= TIE
 
-    def risks(self, logits: Floats) -> bool:
-        return self.lost(logits, self.plain.logits) > RISKY
+    def repays(self, logits: Floats, images: float) -> bool:
+        """Whether so few images of a group, which may be made up, are worth what they cost."""
+        in_training = images * len(self.plan.rows) / len(self.plan.validation)
+        return images > 0 and self.lost(logits, self.plain.logits) <= min(TIE * in_training, RISKY)
 
     def gains(self, logits: Floats) -> bool:
         """Whether they do better in the mean over groups, which a head that guesses does not."""
@@ -72,7 +74,7 @@ class Contest:
 
     def _guesses(self, logits: Floats) -> bool:
         """Guessing also raises a group that is all wrong, as one of wrong labels is."""
-        return self.risks(logits) and not self.gains(logits)
+        return self.lost(logits, self.plain.logits) > RISKY and not self.gains(logits)
 
     def _by_group(self, logits: Floats) -> Floats:
         rows, groups = self.plan.validation, self.plan.judged
