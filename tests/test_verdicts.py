@@ -10,6 +10,7 @@ from cdro.evaluation.answers import answers
 from cdro.evaluation.evaluate import Origin, evaluate
 from cdro.evaluation.graded_groups import GradedGroups
 from cdro.evaluation.grading import grade
+from cdro.evaluation.needs import uses_with_needs
 from cdro.evaluation.ranges import Sample
 from cdro.evaluation.verdicts import fixes, uses
 from cdro.groups.assignment import Assignment, Detection, InferredAttribute
@@ -70,8 +71,8 @@ def test_groups_in_much_doubt_give_no_reassurance_unless_none_is_rare(doubt, siz
     ids = np.repeat(range(sizes.size), sizes.ravel())
     index = Index([""] * len(ids), ["a", "b"], ids // sizes.shape[1], np.full(len(ids), 2), [])
     sample = Sample.of(index, Groups([""] * sizes.size, ids), sizes, ids < 0, doubt)
-    drawn = sample.accuracies(np.arange(len(ids)) % 50 > 0)
-    found = uses(sample, drawn, ["a", "b"], [*"wxyz"][: sizes.shape[1]])
+    drawn = sample.accuracies(correct := np.arange(len(ids)) % 50 > 0)
+    found = uses_with_needs(sample, correct, ["a", "b"], [*"wxyz"][: sizes.shape[1]])
     verdicts = {fixes(sample, drawn, drawn, [])[0], *(use.verdict for use in found)}
     assert verdicts == ({"not used", "yes"} if cleared else {"cannot tell"})
     assert not any(use.needed for use in found)
@@ -116,6 +117,20 @@ def test_a_gain_in_the_worst_graded_group_counts_though_another_has_no_images(af
     )
     overall, each = fixes(sample, plain, robust, [])
     assert (overall, each[1:]) == (fixed, ["no", "cannot tell"])
+
+
+def test_the_images_to_collect_are_those_that_would_settle_the_fix_and_they_do():
+    sizes, plain, robust = np.array([[400, 30, 20, 400], [396, 21, 18, 396], [380, 25, 20, 388]])
+    result = judged(sizes, plain, [*robust])
+    assert [use.verdict for use in result.uses["gender"]] == ["used", "cannot tell"]
+    assert result.fixed_by_class == {"blond": "cannot tell", "dark": "yes"}
+    assert [*result.needed] == ["blond / male"]
+    assert answers(result)[1].reason.endswith(f"{result.needed['blond / male']} of blond / male.")
+    more = np.array([1, 1 + result.needed["blond / male"] / 30, 1, 1])
+    sizes, plain, robust = (
+        np.round([sizes * more, plain * more, robust * more]).astype(int).tolist()
+    )
+    assert judged(sizes, plain, robust).fixed_by_class["blond"] != "cannot tell"
 
 
 def test_a_clear_loss_in_a_tiny_group_is_no_partial_fix():

@@ -73,19 +73,17 @@ def _uses(name: str, result: Evaluation) -> Answer:
         reason = f"No class shows a clear gap, and any is likely under {100 * LARGE:.0f} points."
     else:
         unsure = [use.label for use in classes if use.verdict == "cannot tell"]
-        reason = f"The evidence on {some(unsure, NAMED)} is too thin. {_way_out(result, [name])}"
+        needed = {f"{use.label} / {v}": n for use in classes for v, n in use.needed.items()}
+        reason = f"The evidence on {some(unsure, NAMED)} is too thin. {_way_out(result, needed)}"
     return Answer(question, SHORT[verdict], reason)
 
 
-def _way_out(result: Evaluation, attributes: list[str]) -> str:
-    classes = (use for name in attributes for use in result.uses[name])
-    needed = [
-        (n, f"{n} of {use.label} / {value}") for use in classes for value, n in use.needed.items()
-    ]
+def _way_out(result: Evaluation, needed: dict[str, int]) -> str:
     kind = f"{result.graded_on} images" if result.graded_on in SPLITS else "images"
     if needed:
-        wanted = some([text for _, text in sorted(needed, key=lambda pair: -pair[0])], 2 * NAMED)
-        return f"About this many more {kind} would settle it: {wanted}."
+        groups = sorted(needed, key=lambda group: -needed[group])
+        wanted = some([f"{needed[group]} of {group}" for group in groups], 2 * NAMED)
+        return f"If accuracies stay, this many more {kind} would settle it: {wanted}."
     scores = (own.finding.chosen for own in result.attributes.values())
     if result.groups == "inferred" and any(not own or own.trust < MOST_TRUST for own in scores):
         return f"{REVIEW} would narrow it."
@@ -116,7 +114,7 @@ def _fixed(result: Evaluation, robust: Accuracy) -> Answer:
     if weak := [label for label, fix in result.fixed_by_class.items() if fix in ("partly", "no")]:
         reason += f" A gap may remain for {some(weak, NAMED)}."
     if result.fixed == "cannot tell":
-        reason += f" {_to_collect(result) or _way_out(result, [*result.uses])}"
+        reason += f" {_to_collect(result) or _way_out(result, result.needed)}"
     short = (
         "No need" if result.fixed == "yes" and result.kept_plain else str(result.fixed).capitalize()
     )

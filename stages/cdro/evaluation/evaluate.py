@@ -13,8 +13,17 @@ from cdro.data.index import FOLDS, Index
 from cdro.evaluation import warnings
 from cdro.evaluation.graded_groups import GradedGroups
 from cdro.evaluation.grading import Accuracy, LabelQuality, grade, grade_labels
+from cdro.evaluation.needs import needs_of_fixes, uses_with_needs
 from cdro.evaluation.reliance import Diagnoses, Diagnosis
-from cdro.evaluation.verdicts import FEWEST, ClassUse, Fix, Use, any_use, fixes, unless_used, uses
+from cdro.evaluation.verdicts import (
+    FEWEST,
+    ClassUse,
+    Fix,
+    Use,
+    any_use,
+    fixes,
+    unless_used,
+)
 from cdro.groups.assignment import Assignment
 from cdro.groups.groups import Groups
 from cdro.storage.records import Record
@@ -56,6 +65,7 @@ class Evaluation(Record):
     uses: dict[str, list[ClassUse]]  # by attribute, and empty for one that gives no verdict
     fixed: Fix | None
     fixed_by_class: dict[str, Fix]
+    needed: dict[str, int] = {}  # more images of each group that would likely settle those
     labels: LabelQuality
     attributes: dict[str, Diagnosis]
     warnings: list[str]
@@ -177,13 +187,15 @@ def evaluate(
     unsound = {name for name in graded.trust if assignment.inferred[name].detection.like_class}
     for name in () if always["erm"] else (n for n in graded.attributes if n not in unsound):
         own, values = graded.sample(name), graded.attributes[name].values
-        judged = uses(own, own.accuracies(right["erm"]), index.classes, values)
+        judged = uses_with_needs(own, right["erm"], index.classes, values)
         by_attribute[name] = [*map(unless_used, judged)] if origin.in_doubt else judged
     each = zip(*filter(None, by_attribute.values()), strict=True) if origin.kept_plain else ()
     unchanged = [any_use(use.verdict for use in own) for own in each]
     fixed, by_class = (
         fixes(sample, drawn["erm"], drawn["robust"], unchanged) if "robust" in drawn else (None, [])
     )
+    names = graded.groups.names
+    needed = needs_of_fixes(sample, right["erm"], right["robust"], by_class, names) if fixed else {}
 
     unchecked = [
         n for n, own in diagnoses.items() if own.finding.confounded and n not in graded.attributes
@@ -202,7 +214,7 @@ def evaluate(
         graded.groups.sizes(index.graded),
         [*index.notes, *made, *graded.notes, *origin.notes],
     )
-    if tiny := [f"{graded.groups.names[g]} ({sizes[g]})" for g in np.flatnonzero(sizes < FEWEST)]:
+    if tiny := [f"{names[g]} ({sizes[g]})" for g in np.flatnonzero(sizes < FEWEST)]:
         cause = f"Too small to grade on their own: {some(tiny)}."
         found.append(
             f"{cause} The range of the worst group allows for them, and its figure cannot."
@@ -217,13 +229,14 @@ def evaluate(
         concepts=concepts.source if concepts else "the given embeddings",
         groups="true" if graded.attributes and not graded.trust else "inferred",
         classes=index.classes,
-        group_names=graded.groups.names,
+        group_names=names,
         test_sizes=sizes.tolist(),
         erm=accuracy["erm"],
         robust=accuracy.get("robust"),
         uses=by_attribute,
         fixed=fixed,
         fixed_by_class=dict(zip(index.classes, by_class, strict=False)),
+        needed=needed,
         labels=grade_labels(index, assignment.attributes, data.truth),
         attributes=diagnoses,
         warnings=found,

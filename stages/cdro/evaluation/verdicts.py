@@ -54,8 +54,6 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
         if verdict == "used" and bounds[0, weakest] <= SMALL:  # then another value is the evidence
             weakest = int(bounds[0].argmax())
         low, middle, high = bounds[:, weakest].tolist()
-        short = (verdict == "cannot tell" and _hides_none(sample)) or sizes.min() < FEWEST
-        lacking = _lacking(typical, sizes, middle) * short
         found.append(
             ClassUse(
                 label=label,
@@ -64,7 +62,6 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
                 strongest=values[strongest],
                 weakest=values[others[weakest]],
                 gap=(low, middle, high),
-                needed={v: int(n) for v, n in zip(values, lacking, strict=True) if n > 0},
             )
         )
     return found
@@ -72,23 +69,13 @@ def uses(sample: Sample, drawn: Floats, classes: list[str], values: list[str]) -
 
 def _can_clear(sample: Sample) -> Flags:
     """The classes that may get a reassuring verdict."""
-    return (sample.count().min(axis=1) >= FEWEST_EACH) & _hides_none(sample)
-
-
-def _hides_none(sample: Sample) -> bool:
-    """Doubtful groups may be made up, and hide a rare one that fails. An even mix has no rare one."""
-    return sample.doubt <= MOST_DOUBT or sample.even
+    # Doubtful groups may be made up, and hide a rare one that fails. An even mix has no rare one.
+    hides_none = sample.doubt <= MOST_DOUBT or sample.even
+    return (sample.count().min(axis=1) >= FEWEST_EACH) & hides_none
 
 
 def _is_small(gap: Floats, spread: Floats) -> bool:
     return bool(np.median(gap) < MIDDLE and np.mean(spread < LARGE) >= SURE)
-
-
-def _lacking(accuracies: Floats, sizes: Floats, gap: float) -> Floats:
-    """Images that would put the gap's range on one side of a bound, if the accuracies stay."""
-    margin = max(gap - SMALL, LARGE - gap) if sizes.min() >= FEWEST else MIDDLE + SMALL
-    wanted = (4 * accuracies * (1 - accuracies) / margin**2).clip(20)
-    return np.ceil((wanted - sizes).clip(0) / 5) * 5
 
 
 def unless_used(use: ClassUse) -> ClassUse:
