@@ -165,6 +165,7 @@ def test_8_bit_products_of_the_largest_numbers_do_not_overflow():
 
 
 @pytest.mark.skipif(not fast_integers(), reason="needs a processor with 8-bit products")
+@pytest.mark.slow
 def test_int8_is_kept_for_frozen_transformers_whose_features_survive_it(tmp_path):
     torch.manual_seed(0)
     model = transformers.ViTModel(transformers.ViTConfig(**TINY | {"intermediate_size": 512}))
@@ -270,6 +271,7 @@ def test_several_processes_decode_as_one_does_and_name_a_bad_file(stored, monkey
 
 
 @pytest.mark.parametrize("fate", ["cut short", "another model's", "deleted", "no OpenVINO"])
+@pytest.mark.slow
 def test_a_model_predicts_alike_with_no_graph_of_its_own(stored, fate, monkeypatch):
     expected, graph = cdro.load(stored, "cpu").predict_proba(IMAGE), stored / "graph.onnx"
     assert str(Path(cdro.__file__).parent).encode() not in graph.read_bytes()

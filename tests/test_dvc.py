@@ -220,6 +220,7 @@ def test_a_wrong_setting_stops_the_run_at_once_with_one_message(digits):
         "report",
     ],
 )
+@pytest.mark.slow
 def test_stages_that_need_neither_torch_nor_scikit_learn_import_neither(first_run, stage):
     imports = first_run.run(sys.executable, "-X", "importtime", f"stages/{stage}.py")
     assert " cdro.core.errors\n" in imports

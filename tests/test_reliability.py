@@ -99,6 +99,7 @@ def test_the_run_finishes_after_stages_were_killed_while_writing(unbroken, tmp_p
 
 
 @pytest.mark.parametrize("stage", WRITERS)
+@pytest.mark.slow
 def test_a_stage_that_cannot_finish_a_file_fails_and_leaves_only_whole_ones(project, stage):
     whole = contents(project, [stage])
     for file in project.outputs_of(stage):

@@ -111,6 +111,7 @@ def test_a_new_training_setting_or_method_encodes_nothing_again(first_run):
         lambda project: (project / "data/raw/bar/1.jpg").write_text("damaged"),
     ],
 )
+@pytest.mark.slow
 def test_the_model_of_an_earlier_run_is_not_served_after_a_failed_one(project, fault):
     assert find_model(project.folder).classes == ["bar", "disc"]
     fault(project)

@@ -178,6 +178,7 @@ def test_a_model_with_no_text_half_is_refused(photos):
 
 
 @pytest.mark.usefixtures("_searcher")
+@pytest.mark.slow
 def test_discovery_names_what_a_model_fails_on_and_its_prompts_guard_against_it(
     photos, tmp_path, command, monkeypatch
 ):
